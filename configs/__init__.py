@@ -1,0 +1,1 @@
+"""Shipped recipes, phase configurations and reference curves."""

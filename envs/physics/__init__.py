@@ -1,0 +1,1 @@
+"""Batched MuJoCo simulators behind one interface."""

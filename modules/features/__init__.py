@@ -1,0 +1,1 @@
+"""Feature spaces: frozen functions ψ of the observation, in which skills must differ."""

@@ -1,0 +1,1 @@
+"""Skill objectives, one to a file."""

@@ -1,0 +1,1 @@
+"""Ways to build a phase's agent. They are independent of where its rewards come from."""
