@@ -57,7 +57,9 @@ class ShadowGrid(Environment):
             goal=spaces.Discrete(max(len(goals), 1)),
         )
         self.action_space = spaces.Discrete(5)
-        self.spaces = Spaces.from_gymnasium(self.observation_space, self.action_space, goal_keys=["goal"])
+        groups = Spaces.from_gymnasium(self.observation_space, self.action_space, goal_keys=["goal"]).arguments()
+        groups["observation"][0]["variants"] = (SIZE - 2) ** 2 * 4
+        self.spaces = Spaces(**groups)
 
     def reward_free(self) -> Self:
         return self.replace(goals=(), start=self.start or (SIZE // 2, SIZE // 2))

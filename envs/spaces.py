@@ -26,7 +26,10 @@ SMALLEST_IMAGE = 5
 
 @dataclass
 class Group:
-    """One leaf of a space: real numbers between `low` and `high`, or `choices` counted from `low`."""
+    """One leaf of a space: real numbers between `low` and `high`, or `choices` counted from `low`.
+
+    `variants`, if not zero, promises that a picture only ever takes that many forms.
+    """
 
     path: Path
     shape: list[int]
@@ -35,6 +38,7 @@ class Group:
     high: list[float] = field(default_factory=list)
     choices: list[int] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    variants: int = 0
 
     @property
     def name(self) -> str:

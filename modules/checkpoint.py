@@ -89,7 +89,7 @@ class Checkpoint:
 
     def agent(self) -> Agent:
         """The trained agent, frozen, without any teacher that it has outgrown."""
-        return self.part("agent", Agent).deployable().requires_grad_(False)
+        return self.part("agent", Agent).deployable().requires_grad_(False).eval()
 
     def env(self) -> Environment:
         return rebuild(self.saved["data"]["init_args"]["env"], Environment, self.allow)

@@ -17,21 +17,63 @@ class PictureEmbedding(nn.Module):
     ) -> None:
         super().__init__()
         self.activation = activation
-        self.pictures = [(where, group.image) for group, where in spaces.slices() if group.image]
+        self.pictures = nn.ModuleList(
+            Picture(where, group.image, group.variants, channels, width, activation)
+            for group, where in spaces.slices()
+            if group.image
+        )
         self.others = [where for group, where in spaces.slices() if not group.image]
-        self.convolutions = nn.ModuleList(_convolutions(shape, channels, width) for _, shape in self.pictures)
         other_size = sum(where.stop - where.start for where in self.others)
         self.dense = dense(other_size, width // 2 or 1) if other_size else None
         self.size = width * len(self.pictures) + (self.dense.out_features if self.dense else 0)
 
     def forward(self, observation: Tensor) -> Tensor:
-        parts = [
-            network(observation[..., where].reshape(-1, *shape)).reshape(*observation.shape[:-1], -1)
-            for network, (where, shape) in zip(self.convolutions, self.pictures, strict=True)
-        ]
+        parts = [picture(observation) for picture in self.pictures]
         if self.dense is not None:
-            parts.append(self.dense(torch.cat([observation[..., where] for where in self.others], -1)))
-        return self.activation(torch.cat(parts, -1))
+            others = torch.cat([observation[..., where] for where in self.others], -1)
+            parts.append(self.activation(self.dense(others)))
+        return torch.cat(parts, -1)
+
+
+class Picture(nn.Module):
+    """Embeds one picture. In training, one with few `variants` is embedded once for each that a batch holds."""
+
+    multipliers: Tensor
+
+    def __init__(
+        self,
+        where: slice,
+        shape: tuple[int, int, int],
+        variants: int,
+        channels: Sequence[int],
+        width: int,
+        activation: Callable[[Tensor], Tensor],
+    ) -> None:
+        super().__init__()
+        self.where, self.shape, self.variants, self.activation = where, shape, variants, activation
+        self.layers = _convolutions(shape, channels, width)
+        size = (where.stop - where.start) * bool(variants)
+        multipliers = torch.randint(2**62, (size,), generator=torch.Generator().manual_seed(0))
+        self.register_buffer("multipliers", multipliers, persistent=False)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        rows = observation[..., self.where].reshape(-1, self.where.stop - self.where.start)
+        if self.training and not rows.requires_grad and 0 < 2 * self.variants < len(rows):
+            representatives, variant = self._distinct(rows)
+            embedded = self._embed(rows.index_select(0, representatives)).index_select(0, variant)
+        else:
+            embedded = self._embed(rows)
+        return embedded.reshape(*observation.shape[:-1], embedded.shape[-1])
+
+    def _embed(self, rows: Tensor) -> Tensor:
+        return self.activation(self.layers(rows.reshape(-1, *self.shape)))
+
+    def _distinct(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """A row of each variant and each row's variant. Unlike `torch.unique`, shapes are fixed and can be replayed."""
+        hashes, order = (rows.view(torch.int32) * self.multipliers).sum(-1).sort()
+        sorted_variant = (hashes.diff(prepend=hashes[:1]) != 0).cumsum(0)
+        representatives = order.new_zeros(self.variants).scatter(0, sorted_variant, order)
+        return representatives, torch.empty_like(order).scatter(0, order, sorted_variant)
 
 
 def _convolutions(shape: tuple[int, int, int], channels: Sequence[int], outputs: int) -> nn.Sequential:
