@@ -62,11 +62,11 @@ class Episodes:
         self.lengths = self.live.sum(1)
 
     def has(self, name: str) -> bool:
-        return name in self.steps["next"]
+        return name in self.steps["next"] and bool(self.steps["next", name].isfinite().any())
 
     def final(self, name: str) -> Tensor:
         """A quantity at each episode's last step, `[episodes]`."""
-        return self.steps["next", name][torch.arange(len(self.lengths)), self.lengths - 1, 0]
+        return self.steps["next", name][torch.arange(len(self.lengths)), self.lengths - 1, 0].nan_to_num()
 
     def returns(self) -> Tensor:
         return (self.steps["next", "reward"].squeeze(-1).double() * self.live).sum(1)
@@ -75,4 +75,4 @@ class Episodes:
         """Quantities from the start on, `[episodes, 1 + time, names]`. The last value stands after the end."""
         values = torch.cat([self.steps["next", name] for name in names], -1)
         values = torch.where(self.live[..., None], values, torch.stack([self.final(n) for n in names], -1)[:, None])
-        return torch.cat([torch.stack([self.start[name] for name in names], -1)[:, None], values], 1)
+        return torch.cat([torch.stack([self.start[name] for name in names], -1)[:, None], values], 1).nan_to_num()

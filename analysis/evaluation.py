@@ -73,7 +73,9 @@ class SkillEvaluator(Evaluator):
         count = episodes or (GRID_EPISODES if on_grid else COVERAGE_EPISODES)
         prior = self.policy.prior
         skills = prior.encode(prior.spread(count))
-        shown = prior.anchors if isinstance(prior, DiscreteSkills) else prior.encode(prior.spread(SHOWN_CONTINUOUS_SKILLS))
+        shown = (
+            prior.anchors if isinstance(prior, DiscreteSkills) else prior.encode(prior.spread(SHOWN_CONTINUOUS_SKILLS))
+        )
         labels = (skills @ shown.T).argmax(-1).numpy()
 
         played = Episodes(task, lambda seen, _: self.policy.drive(seen, skills), count, self.seed, self.threads)

@@ -1,0 +1,1 @@
+"""The `skillgraft` command. Importing this package is instant: each command loads what it needs."""

@@ -41,6 +41,8 @@ class ExperienceDataModule(Configurable, LightningDataModule):
         rollout_length: Steps of each copy between updates.
         total_frames: The budget, over all ranks, trials included. It is rounded up to whole rollouts.
         threads: Cores for each rank's simulator. By default the machine's are shared among its ranks.
+        torch_threads: Threads for the networks. Idle ones spin and slow the simulator, so raise it only for large
+            networks.
     """
 
     def __init__(
@@ -48,15 +50,18 @@ class ExperienceDataModule(Configurable, LightningDataModule):
         env: Environment,
         num_envs: int = 32,
         rollout_length: int = 64,
-        total_frames: int = 1_000_000,
+        total_frames: int | float = 1_000_000,
         threads: int | None = None,
+        torch_threads: int = 1,
     ) -> None:
         super().__init__()
+        require_positive(torch_threads=torch_threads)
         require_positive(num_envs=num_envs, rollout_length=rollout_length, total_frames=total_frames, threads=threads)
         if num_envs * rollout_length < 2:
             raise UsageError("A rollout needs at least 2 steps in all: raise num_envs or rollout_length.")
         self.env, self.num_envs, self.rollout_length = env, num_envs, rollout_length
-        self.total_frames, self.threads = int(total_frames), threads
+        self.total_frames, self.threads = math.ceil(total_frames), threads
+        self.torch_threads = torch_threads
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", torch.initial_seed()))
         self.frames = 0
         self.memory: dict[str, Tensor] = {}  # What a phase carries between rollouts on this rank.

@@ -7,7 +7,9 @@ from skillgraft.envs.bodies.ant import Ant
 from skillgraft.envs.bodies.base import Body
 from skillgraft.envs.bodies.centipede import Centipede
 from skillgraft.envs.bodies.hopper import Hopper
+from skillgraft.envs.bodies.mjcf import Mjcf
 from skillgraft.envs.errors import TrainingError, UsageError
+from skillgraft.envs.gymnasium_env import GymnasiumEnv
 from skillgraft.envs.locomotion import Locomotion
 from skillgraft.envs.navigation import Navigation
 from skillgraft.envs.posture import Posture
@@ -21,8 +23,10 @@ __all__ = [
     "Centipede",
     "Environment",
     "GymnasiumAdapter",
+    "GymnasiumEnv",
     "Hopper",
     "Locomotion",
+    "Mjcf",
     "Navigation",
     "Outcome",
     "Posture",

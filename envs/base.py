@@ -72,6 +72,10 @@ class Environment(Configurable, ABC):
         """A variant that never has `idle` steps, and can reset any copy at any time."""
         return self
 
+    def drawable(self) -> Self:
+        """A variant that can `render`."""
+        return self
+
     def render(self, index: int = 0) -> np.ndarray:
         """A picture of one copy, `[height, width, 3]` bytes."""
         raise UsageError(f"{type(self).__name__} cannot be drawn: it has no render method.")

@@ -69,9 +69,8 @@ class BatchedEnv(EnvBase):
         """Step every copy, and return what follows, each entry `[envs, size]`."""
         reward, terminated, truncated, idle = self.task.step(action.to(self.task.device))
         self.steps.add_(1)
-        if truncated is None:
-            truncated = self.steps >= (self.task.max_steps or torch.inf)
-        truncated = truncated & ~terminated
+        out_of_time = self.steps >= (self.task.max_steps or torch.inf)
+        truncated = (out_of_time if truncated is None else out_of_time | truncated) & ~terminated
         observation, context = self.task.observe()
         if reward.is_cpu:
             self._require_finite(observation, context, reward)
@@ -80,7 +79,7 @@ class BatchedEnv(EnvBase):
             "terminated": terminated,
             "truncated": truncated,
             "done": terminated | truncated,
-            "partial": truncated & self.staggered,
+            "partial": truncated & out_of_time & self.staggered,
         }
         if idle is not None:
             transition |= {"idle": idle, "partial": idle, "truncated": truncated | idle}

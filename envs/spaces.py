@@ -7,7 +7,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import getitem
 from typing import Any
 
@@ -198,11 +198,14 @@ def nest(leaves: list[tuple[Path, Any]]) -> Any:
     return tuple(children[index] for index in range(len(keys))) if positions else children
 
 
-def encode(groups: Sequence[Group], leaves: Sequence[Tensor], like: Tensor | None = None) -> Tensor:
-    """A batch of each group's values as one new `[batch, size]` tensor. `like` gives the batch if there are none."""
-    if not groups and like is not None:
-        return like.new_zeros(len(like), 0)
+def encode(groups: Sequence[Group], leaves: Sequence[Tensor]) -> Tensor:
+    """A batch of each group's values as one new `[batch, size]` tensor."""
     return torch.cat([group.encode(values) for group, values in zip(groups, leaves, strict=True)], -1)
+
+
+@cache
+def _mention_text(where: str) -> None:
+    logger.info("%s is text, and is left out.", where)
 
 
 def _groups(space: gym_spaces.Space, path: Path, role: str) -> Iterator[dict[str, Any]]:
@@ -212,7 +215,7 @@ def _groups(space: gym_spaces.Space, path: Path, role: str) -> Iterator[dict[str
         return
     where = ".".join(map(str, [role, *path]))
     if role == "observation" and path and (isinstance(space, gym_spaces.Text) or space.dtype == np.dtype(str)):
-        logger.info("%s is text, and is left out.", where)
+        _mention_text(where)
         return
     group: dict[str, Any] = {"path": path, "shape": [int(n) for n in space.shape or ()], "dtype": str(space.dtype)}
     if isinstance(space, gym_spaces.Discrete | gym_spaces.MultiDiscrete):

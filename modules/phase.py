@@ -60,6 +60,7 @@ class Phase(Configurable, LightningModule):
     def prepare(self, data: ExperienceDataModule, checkpoint: Checkpoint | None = None) -> None:
         """Build the parts, or take them from `checkpoint`. Whatever does not fit is refused here."""
         self.data = data
+        torch.set_num_threads(data.torch_threads)
         self.allow |= {*_modules_of(self), *_modules_of(data.env)}
         if checkpoint is None:
             self.build()
@@ -82,7 +83,8 @@ class Phase(Configurable, LightningModule):
         self.trainer.should_stop = True  # The one epoch is the whole budget.
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(format_version=FORMAT_VERSION, skillgraft=self._saved())
+        checkpoint["format_version"] = FORMAT_VERSION
+        checkpoint.setdefault("skillgraft", {}).update(self._saved())
         # The frame count says where to go on from. Lightning's own counters would skip rollouts.
         checkpoint.pop("loops", None)
         checkpoint["epoch"] = 0

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator
 from itertools import chain
+from typing import cast
 
 import torch
+from lightning.pytorch.core.optimizer import LightningOptimizer
 from tensordict import TensorDict
 from torch import Tensor, nn
 
@@ -138,7 +140,8 @@ class PPOModule(Phase):
         metrics = []
         for index in self._minibatches(len(buffer), usable_rows):
             metrics.append(self._gradients(columns, index))
-            optimiser.step()
+            # Lightning's wrapper is slow, so it gets one step of each rollout: `global_step` counts rollouts.
+            (optimiser if len(metrics) > 1 else cast(LightningOptimizer, self.optimizers())).step()
         means = ranks.average_(torch.stack(metrics).mean(0)).tolist()
         row = dict(zip(self._gradients.metric_names, means, strict=True))
         if broken := [name for name, mean in row.items() if not math.isfinite(mean)]:

@@ -77,19 +77,21 @@ class DiscriminatorSkillModule(PPOModule):
         space, objective = self._choices
         spaces = self.data.env.spaces
         teacher = Checkpoint.open(self.teacher, self.allow).of_skills() if self.teacher else None
+        by_default = objective is None and teacher is None
+        if objective is None:
+            objective = (
+                teacher.part("objective", Objective) if teacher else DIAYN() if spaces.choices else Directional()
+            )
         if teacher and self.source is None and space is None:
             self.features = carry(teacher.part("features", FrozenFeatures), teacher.agent().spaces, spaces)
         else:
-            self.features = FrozenFeatures.fit(space or ValueSensitivity(), self._source_data())
+            space = space or ValueSensitivity()
+            self.features = FrozenFeatures.fit(space, self._source_data(), objective.equalises_features)
             if teacher:
                 turn_to_match(self.features, spaces, teacher.part("features", FrozenFeatures), teacher.agent().spaces)
-        if objective is None and teacher:
-            objective = teacher.part("objective", Objective)
-        elif objective is None:
-            objective = DIAYN() if spaces.choices else Directional(dimensions=min(self.features.size, 2))
-        self.objective = (
-            objective if objective.feature_size == self.features.size else objective.built_for(self.features.size)
-        )
+        if by_default and not spaces.choices:
+            objective = Directional(dimensions=min(self.features.size, 2))
+        self.objective = objective.built_for(self.features.size)
         self.prior = self.objective.prior
         if teacher and (theirs := teacher.part("prior", SkillPrior).describe()) != self.prior.describe():
             raise UsageError(f"The teacher's skills are {theirs}, and the objective's {self.prior.describe()}.")

@@ -11,6 +11,7 @@ from skillgraft.envs.description import Configurable
 from skillgraft.modules.networks.agent import Agent
 
 DEVIATION_FLOOR = 0.1
+SMALLEST_EQUALISED_SHARE = 0.05
 
 
 @dataclass
@@ -68,7 +69,7 @@ class LinearFeatures(FeatureSpace):
 
 
 class FrozenFeatures(Configurable, nn.Module):
-    """A fitted feature space, centred and scaled as a whole to unit mean variance over source states.
+    """A fitted feature space, centred, and scaled to unit mean variance over source states.
 
     Attributes:
         dependence: The share of the features' squared gradient, per deviation, that falls on each entry.
@@ -82,11 +83,12 @@ class FrozenFeatures(Configurable, nn.Module):
         super().__init__()
         self.space, self.size = space.requires_grad_(False), size
         self.register_buffer("centre", torch.zeros(size))
-        self.register_buffer("gain", torch.ones(()))
+        self.register_buffer("gain", torch.ones(size))
         self.register_buffer("dependence", torch.zeros(entries))
 
     @classmethod
-    def fit(cls, space: FeatureSpace, source: SourceData) -> "FrozenFeatures":
+    def fit(cls, space: FeatureSpace, source: SourceData, equalise: bool = False) -> "FrozenFeatures":
+        """With `equalise` each feature gets its own scale. Otherwise they keep their proportions."""
         space = space.fit(source)
         observation = source.observation.clone().requires_grad_()
         with torch.enable_grad():
@@ -98,7 +100,9 @@ class FrozenFeatures(Configurable, nn.Module):
             )
         frozen = cls(space, observation.shape[-1], features.shape[-1])
         frozen.centre.copy_(features.detach().mean(0))
-        frozen.gain.copy_(features.detach().var(0).mean().clamp_min(1e-12).rsqrt())
+        variance = features.detach().var(0)
+        floor = (SMALLEST_EQUALISED_SHARE * variance.mean()).clamp_min(1e-12)
+        frozen.gain.copy_((variance if equalise else variance.mean()).clamp_min(floor).rsqrt())
         dependence = gradient.detach().square().mean(0) * source.observation.var(0)
         frozen.dependence.copy_(nn.functional.normalize(dependence, p=1, dim=0))
         return frozen

@@ -35,11 +35,14 @@ def turn_to_match(features: FrozenFeatures, ours: Spaces, teacher: FrozenFeature
     if not (isinstance(features.space, LinearFeatures) and isinstance(teacher.space, LinearFeatures)):
         return
     shared = min(features.size, teacher.size)
-    target = _renamed(teacher.space, theirs, ours)[0][:shared] * features.space.deviation
-    weight = features.space.weight[:shared]
-    left, _, right = torch.linalg.svd(target @ (weight * features.space.deviation).T)
-    weight.copy_(left @ right @ weight)
-    features.centre[:shared] = left @ right @ features.centre[:shared]
+    weight, deviation = features.space.weight, features.space.deviation
+    weight.mul_(features.gain[:, None])
+    features.centre.mul_(features.gain)
+    features.gain.fill_(1)
+    target = (_renamed(teacher.space, theirs, ours)[0] * teacher.gain[:, None])[:shared]
+    left, _, right = torch.linalg.svd((target * deviation) @ (weight[:shared] * deviation).T)
+    for values in (weight, features.centre):
+        values[:shared] = left @ right @ values[:shared]
 
 
 def _renamed(space: LinearFeatures, theirs: Spaces, ours: Spaces) -> tuple[torch.Tensor, torch.Tensor]:

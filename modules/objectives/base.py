@@ -27,6 +27,9 @@ class Objective(Configurable, nn.Module, ABC):
         dimensions: Continuous skills are unit vectors of this size.
     """
 
+    # Whether each feature is brought to the same scale, so that no direction pays better than another.
+    equalises_features = False
+
     def __init__(self, skills: int | None = 16, dimensions: int = 2) -> None:
         super().__init__()
         require_within(2, math.inf, skills=skills)
@@ -49,8 +52,10 @@ class Objective(Configurable, nn.Module, ABC):
         return 0.0, {}
 
     def built_for(self, feature_size: int) -> "Objective":
-        self.feature_size = feature_size
-        self.build(feature_size)
+        """Itself, with networks for that many features. Those that it has already are kept if they fit."""
+        if feature_size != self.feature_size:
+            self.feature_size = feature_size
+            self.build(feature_size)
         return self
 
     def get_extra_state(self) -> dict[str, int]:
@@ -60,8 +65,7 @@ class Objective(Configurable, nn.Module, ABC):
         """Already applied by `load_state_dict`, which must build the networks before it fills them."""
 
     def load_state_dict(self, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.feature_size:
-            self.built_for(state_dict["_extra_state"]["feature_size"])
+        self.built_for(state_dict["_extra_state"]["feature_size"])
         return super().load_state_dict(state_dict, *args, **kwargs)
 
 

@@ -17,6 +17,7 @@ class Directional(Objective):
     are directions spread evenly over the sphere.
     """
 
+    equalises_features = True
     directions: Tensor
 
     def __init__(self, skills: int | None = None, dimensions: int = 2) -> None:
