@@ -23,6 +23,7 @@ class Episodes:
         seed: Chooses among evaluation's random streams.
         threads: Cores for the simulator.
         on_step: Called with the task before each action, to film it, say.
+        most_steps: Where to stop if the task's own time limit has not come.
 
     Attributes:
         steps: `[episodes, time]`, with the task's `info` under `next`.
@@ -38,7 +39,10 @@ class Episodes:
         seed: int = 0,
         threads: int | None = None,
         on_step: Callable[[Environment], None] | None = None,
+        most_steps: int | None = None,
     ) -> None:
+        most_steps = most_steps or task.max_steps or LONGEST_EPISODE
+
         def actor(observation: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
             if on_step:
                 on_step(task)
@@ -49,10 +53,10 @@ class Episodes:
         try:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(derive_seed(seed, EVALUATION, 1))
-                collector = make_collector(env, actor, min(STEPS_AT_A_TIME, task.max_steps or STEPS_AT_A_TIME))
+                collector = make_collector(env, actor, min(STEPS_AT_A_TIME, most_steps))
                 self.start = {name: value.float() for name, value in task.info().items()}
                 pieces, finished = [], torch.zeros(count, 1, dtype=torch.bool)
-                while not finished.all() and len(pieces) * STEPS_AT_A_TIME < (task.max_steps or LONGEST_EPISODE):
+                while not finished.all() and len(pieces) * STEPS_AT_A_TIME < most_steps:
                     pieces.append(collector.rollout())
                     finished |= pieces[-1]["next", "done"].any(1)
         finally:

@@ -12,7 +12,7 @@ from skillgraft.analysis.episodes import Episodes
 from skillgraft.envs import Environment, Navigation, ShadowGrid
 from skillgraft.envs.errors import require_positive, require_within
 from skillgraft.envs.shadow_grid import SIZE
-from skillgraft.modules import DiscreteSkills, load_policy
+from skillgraft.modules import load_policy
 from skillgraft.modules.checkpoint import RunPath
 from skillgraft.modules.policy import Policy, SkillPolicy
 from skillgraft.modules.skills import feature_steps
@@ -20,7 +20,6 @@ from skillgraft.modules.skills import feature_steps
 POSITION = ("x_position", "y_position")
 TASK_EPISODES, GRID_EPISODES = 32, 1024
 COVERAGE_EPISODES, COVERAGE_STEPS = 48, 200
-SHOWN_CONTINUOUS_SKILLS = 16
 ZERO_SHOT_GOALS, ZERO_SHOT_RANGE, ZERO_SHOT_RADIUS = 50, 10.0, 1.5
 
 
@@ -73,9 +72,7 @@ class SkillEvaluator(Evaluator):
         count = episodes or (GRID_EPISODES if on_grid else COVERAGE_EPISODES)
         prior = self.policy.prior
         skills = prior.encode(prior.spread(count))
-        shown = (
-            prior.anchors if isinstance(prior, DiscreteSkills) else prior.encode(prior.spread(SHOWN_CONTINUOUS_SKILLS))
-        )
+        shown = prior.shown()
         labels = (skills @ shown.T).argmax(-1).numpy()
 
         played = Episodes(task, lambda seen, _: self.policy.drive(seen, skills), count, self.seed, self.threads)

@@ -7,14 +7,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from skillgraft.cli.process import import_quickly
+
 
 def evaluate(arguments: Namespace) -> None:
-    import torch
-
-    from skillgraft.analysis.evaluation import evaluate
-
-    torch.set_num_threads(1)
-    print(json.dumps(evaluate(arguments.run, arguments.episodes, arguments.seed, arguments.allow).metrics))
+    evaluation = import_quickly("skillgraft.analysis.evaluation")
+    import_quickly("torch").set_num_threads(1)  # More would spin, and slow the simulator.
+    print(json.dumps(evaluation.evaluate(arguments.run, arguments.episodes, arguments.seed, arguments.allow).metrics))
 
 
 def report(arguments: Namespace) -> None:
@@ -26,27 +25,25 @@ def report(arguments: Namespace) -> None:
 
 
 def publish_report(folders: Sequence[Path], page: Path, baseline: str | None = None) -> None:
-    from skillgraft.analysis.report import write_report
-
-    written = write_report(folders, page, baseline)
+    written = import_quickly("skillgraft.analysis.report").write_report(folders, page, baseline)
     print(written.table, "", *(f"Figure: {path}" for path in written.figures), f"Report: {page}", sep="\n")
 
 
 def render(arguments: Namespace) -> None:
     if sys.platform == "linux":
         os.environ.setdefault("MUJOCO_GL", "egl")  # MuJoCo reads this when it is imported.
-    from skillgraft.analysis.video import write_video
-
-    print(write_video(arguments.run, arguments.to, arguments.skill, arguments.steps, arguments.seed, arguments.allow))
+    video = import_quickly("skillgraft.analysis.video")
+    print(
+        video.write_video(
+            arguments.run, arguments.to, arguments.skill, arguments.steps, arguments.seed, arguments.allow
+        )
+    )
 
 
 def export(arguments: Namespace) -> None:
-    from skillgraft.analysis.export import export_policy
-
-    print(export_policy(arguments.run, arguments.to, arguments.allow))
+    print(import_quickly("skillgraft.analysis.export").export_policy(arguments.run, arguments.to, arguments.allow))
 
 
 def import_sb3(arguments: Namespace) -> None:
-    from skillgraft.cli.sb3_run import write_imported_run
-
-    print(write_imported_run(Path(arguments.model), arguments.env, arguments.normalize, Path(arguments.out)))
+    converter = import_quickly("skillgraft.cli.sb3_run")
+    print(converter.write_imported_run(Path(arguments.model), arguments.env, arguments.normalize, Path(arguments.out)))

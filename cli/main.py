@@ -1,11 +1,10 @@
 """Arguments and dispatch. Nothing heavy is imported until a command runs, so that `--help` is instant."""
 
 import argparse
-import importlib
 import sys
 from collections.abc import Sequence
 
-from skillgraft.cli.process import configure_process, reporting_errors
+from skillgraft.cli.process import configure_process, import_quickly, reporting_errors
 
 # These hand their arguments to LightningCLI.
 CONFIGURED_COMMANDS = {
@@ -76,4 +75,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = words[0].replace("-", "_")
     configure_process()
     module = name if name in (*CONFIGURED_COMMANDS, "run") else "commands"
-    return reporting_errors(lambda: getattr(importlib.import_module(f"skillgraft.cli.{module}"), name)(arguments))
+    return reporting_errors(lambda: getattr(import_quickly(f"skillgraft.cli.{module}"), name)(arguments))

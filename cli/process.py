@@ -1,5 +1,7 @@
 """What every command sets up in its process: logging, imports from the working folder, and exit statuses."""
 
+import gc
+import importlib
 import logging
 import os
 import signal
@@ -7,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 FAILED, MISTAKE, SIGNALLED = 1, 2, 128
 logger = logging.getLogger("skillgraft")
@@ -27,6 +30,18 @@ def configure_process(label: str = "") -> None:
         ".*contains no supported accelerator",
     ):
         warnings.filterwarnings("ignore", notice)
+
+
+def import_quickly(name: str) -> ModuleType:
+    """The libraries create a million lasting objects, which the garbage collector would otherwise keep visiting."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
 
 
 def quieten_lightning() -> None:

@@ -37,6 +37,7 @@ class PPOModule(Phase):
         minibatch_size: Rows for each gradient step, over all ranks. It is adjusted to divide the rollout evenly.
         clip_epsilon: How far the probability ratio may move from 1.
         entropy_coeff: Weight of the entropy bonus.
+        anneal_entropy: Lower it linearly to zero over the budget.
         critic_coeff: Weight of the critic's squared error, in normalised units.
         max_grad_norm: The norm to which each part's gradient is clipped.
     """
@@ -52,6 +53,7 @@ class PPOModule(Phase):
         minibatch_size: int = 256,
         clip_epsilon: float = 0.2,
         entropy_coeff: float = 0.0,
+        anneal_entropy: bool = False,
         critic_coeff: float = 0.5,
         max_grad_norm: float = 1.0,
     ) -> None:
@@ -64,7 +66,7 @@ class PPOModule(Phase):
         self.network, self.gamma, self.gae_lambda = network, gamma, gae_lambda
         self.lr, self.anneal_lr, self.epochs, self.minibatch_size = lr, anneal_lr, epochs, minibatch_size
         self.clip_epsilon, self.max_grad_norm = clip_epsilon, max_grad_norm
-        self.entropy_coeff, self.critic_coeff = entropy_coeff, critic_coeff
+        self.entropy_coeff, self.anneal_entropy, self.critic_coeff = entropy_coeff, anneal_entropy, critic_coeff
         self.start = Start()
 
     def build(self) -> None:
@@ -94,6 +96,7 @@ class PPOModule(Phase):
 
         classes = [type(each) for each in (*self.modules(), self.agent.network)]
         replay = all(each.__module__.startswith(REPLAYABLE_PACKAGES) for each in classes)
+        self._entropy_weight: Tensor = surrogate.entropy_coeff
         self._gradients = Gradients(loss, self._parameter_groups(), self.max_grad_norm, replay)
 
     def training_step(self, rollout: TensorDict) -> dict[str, float]:
@@ -133,9 +136,9 @@ class PPOModule(Phase):
 
     def _optimise(self, buffer: TensorDict, usable_rows: Tensor | None) -> dict[str, float]:
         optimiser = self.trainer.optimizers[0]
-        earlier_frames = self.data.frames - self.data.frames_per_rollout
-        lr = self.lr * (1 - self.anneal_lr * earlier_frames / self.data.total_frames)
-        optimiser.param_groups[0]["lr"] = lr
+        spent = (self.data.frames - self.data.frames_per_rollout) / self.data.total_frames
+        lr = optimiser.param_groups[0]["lr"] = self.lr * (1 - self.anneal_lr * spent)
+        self._entropy_weight.fill_(self.entropy_coeff * (1 - self.anneal_entropy * spent))
         columns = dict(buffer.items())
         metrics = []
         for index in self._minibatches(len(buffer), usable_rows):

@@ -7,7 +7,7 @@ from skillgraft.envs import Spaces
 from skillgraft.envs.description import Configurable
 from skillgraft.modules.networks.actions import ActionHead, SampleDistribution
 from skillgraft.modules.networks.network import Network, Tower
-from skillgraft.modules.networks.normaliser import CLIP, Normaliser
+from skillgraft.modules.networks.normaliser import Normaliser
 
 Metrics = dict[str, Tensor]
 
@@ -32,9 +32,10 @@ class Agent(Configurable, nn.Module):
         return not self.spaces.choices
 
     def normalise(self, observation: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        clip = self.network.observation_clip
         if self.spaces.context_size:
-            context = self.context_normaliser(context).clamp(-CLIP, CLIP)
-        return self.observation_normaliser(observation).clamp(-CLIP, CLIP), context
+            context = self.context_normaliser(context).clamp(-clip, clip)
+        return self.observation_normaliser(observation).clamp(-clip, clip), context
 
     def actor_output(self, observation: Tensor, context: Tensor) -> Tensor:
         return self.actor(observation, context)

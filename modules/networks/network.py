@@ -27,6 +27,7 @@ class Network(Configurable):
         squash: Bring continuous actions within bounds with tanh. Otherwise they are clipped.
         goal_layer: The critic's hidden layer at which the goal enters. Those before it see the state alone.
         channels: Channels of the convolutions on pictures.
+        observation_clip: Normalised observations are clipped to this many deviations, if any.
     """
 
     def __init__(
@@ -37,14 +38,16 @@ class Network(Configurable):
         squash: bool = True,
         goal_layer: int = -1,
         channels: tuple[int, ...] = (16, 32),
+        observation_clip: float | None = 10.0,
     ) -> None:
         if not hidden_sizes or not channels:
             raise UsageError("hidden_sizes and channels each need at least one layer.")
-        require_positive(hidden_sizes=min(hidden_sizes), channels=min(channels))
+        require_positive(hidden_sizes=min(hidden_sizes), channels=min(channels), observation_clip=observation_clip)
         require_within(-len(hidden_sizes), len(hidden_sizes) - 1, goal_layer=goal_layer)
         require_within(-10, 5, initial_log_std=initial_log_std)
         self.hidden_sizes, self.activation = list(hidden_sizes), ACTIVATIONS[activation]
         self.initial_log_std, self.squash = initial_log_std, squash
+        self.observation_clip = observation_clip or math.inf
         self.goal_layer, self.channels = goal_layer % len(hidden_sizes), channels
 
     def embedding(self, spaces: Spaces) -> tuple[nn.Module, int] | None:

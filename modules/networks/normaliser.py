@@ -5,8 +5,6 @@ from torch import Tensor, nn
 
 from skillgraft.datamodules import ranks
 
-CLIP = 10.0
-
 
 class Normaliser(nn.Module):
     """Standardises each entry by the moments of everything passed to `update`, on all ranks.

@@ -13,6 +13,7 @@ from skillgraft.envs import UsageError
 from skillgraft.envs.description import Configurable
 
 SPHERE_ANCHORS = 32
+SHOWN_DIRECTIONS = 16
 
 
 class SkillPrior(Configurable, nn.Module, ABC):
@@ -46,6 +47,10 @@ class SkillPrior(Configurable, nn.Module, ABC):
     @abstractmethod
     def from_action(self, action: Tensor) -> Tensor:
         """A meta-controller's actions as skills."""
+
+    def shown(self) -> Tensor:
+        """The skills that figures and films show, `[count, size]`."""
+        return self.anchors
 
     def information(self, prediction: Tensor, skill: Tensor) -> Tensor:
         """log q(z) − log P(z), where q(z) ∝ P(z) exp(prediction · z): a softmax, or a von Mises-Fisher density."""
@@ -100,6 +105,9 @@ class ContinuousSkills(SkillPrior):
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
         return self.from_action(torch.randn(count, self.size, generator=generator, device=generator.device))
+
+    def shown(self) -> Tensor:
+        return self.encode(self.spread(min(SHOWN_DIRECTIONS, len(self.anchors))))
 
     def from_action(self, action: Tensor) -> Tensor:
         return nn.functional.normalize(action, dim=-1)
