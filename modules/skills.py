@@ -105,6 +105,7 @@ class DiscriminatorSkillModule(PPOModule):
 
     def relabel(self, rollout: TensorDict, learning: bool = True) -> dict[str, Tensor]:
         steps = feature_steps(self.features, rollout)
+        self.objective.progress.fill_(self.data.progress)
         memory = self.data.memory if learning else {}
         rollout["next", "reward"] = self.objective.reward(steps, memory).unsqueeze(-1)
         if learning:

@@ -6,23 +6,26 @@ all:
   data.num_envs: 128
   data.rollout_length: 32
   model.network.hidden_sizes: [64]
-  model.lr: 2e-3
+  model.gamma: 0.9
   model.minibatch_size: 512
-  model.entropy_coeff: 0.03
 
 stages:
   source:
-    model.gamma: 0.9
+    model.lr: 2e-3
+    model.entropy_coeff: 0.03
     data.total_frames: 2e5
   diayn:
     model: DiscriminatorSkillModule
-    model.source: source # Sets only the scale of features that need no critic.
     model.features: WholeState
     model.objective: DIAYN
     model.objective.skills: 8
-    model.objective.noise: 0.15
-    model.gamma: 0.95
+    model.objective.noise: 0.1
+    model.lr: 4e-3
+    # Skills that share a cell only part while they still explore.
+    model.entropy_coeff: 0.3
+    model.anneal_entropy: true
     data.total_frames: 4e5
-  diayn-xy: {like: diayn, model.features: GridPosition}
-  hidden: {like: diayn, model.features: HiddenLayer}
-  value: {like: diayn, model.features: ValueSensitivity}
+  # The source gives this control only the unit of its noise.
+  diayn-xy: {like: diayn, model.source: source, model.features: GridPosition}
+  hidden: {like: diayn, model.source: source, model.features: HiddenLayer}
+  value: {like: diayn, model.source: source, model.features: ValueSensitivity}

@@ -29,6 +29,7 @@ class Objective(Configurable, nn.Module, ABC):
 
     # Whether each feature is brought to the same scale, so that no direction pays better than another.
     equalises_features = False
+    progress: Tensor  # The share of the budget that has been spent.
 
     def __init__(self, skills: int | None = 16, dimensions: int = 2) -> None:
         super().__init__()
@@ -36,6 +37,7 @@ class Objective(Configurable, nn.Module, ABC):
         require_positive(dimensions=dimensions)
         self.prior: SkillPrior = DiscreteSkills(skills) if skills else ContinuousSkills(dimensions)
         self.feature_size = 0
+        self.register_buffer("progress", torch.ones(()))
 
     def build(self, feature_size: int) -> None:
         """Create the networks."""
@@ -75,19 +77,25 @@ class DiscriminatorObjective(Objective):
     Args:
         noise: Gaussian noise on the discriminator's input, in units of the features' total deviation over source
             states. Without it, skills stop moving as soon as they can be told apart.
+        noise_ramp: The share of the budget over which the noise rises from zero. At full strength from the start,
+            it can hide the first small differences between skills.
         width: The discriminator's hidden size.
     """
 
-    def __init__(self, skills: int | None = 16, dimensions: int = 2, noise: float = 0.0, width: int = 64) -> None:
+    def __init__(
+        self, skills: int | None = 16, dimensions: int = 2, noise: float = 0.0, noise_ramp: float = 0.0, width: int = 64
+    ) -> None:
         super().__init__(skills, dimensions)
         require_within(0, math.inf, noise=noise)
+        require_within(0, 1, noise_ramp=noise_ramp)
         require_positive(width=width)
-        self.noise, self.width = noise, width
+        self.noise, self.noise_ramp, self.width = noise, noise_ramp, width
 
     def noisy(self, features: Tensor) -> Tensor:
         if not self.noise:
             return features
-        return features + self.noise * math.sqrt(self.feature_size) * torch.randn_like(features)
+        strength = (self.progress / self.noise_ramp).clamp_max(1) if self.noise_ramp else 1.0
+        return features + self.noise * math.sqrt(self.feature_size) * strength * torch.randn_like(features)
 
     def prediction_loss(self, prediction: Tensor, skill: Tensor) -> tuple[Tensor, Metrics]:
         """−log q(z | ·), up to the constant log P(z)."""
