@@ -4,12 +4,25 @@ minutes: 14
 all:
   data.env: Navigation
   data.num_envs: 128
-  data.total_frames: 2e6
   model.network.initial_log_std: 0
-  model.gamma: 0.98
   model.lr: 2e-3
   model.minibatch_size: 512
 
 stages:
   source:
-    data.total_frames: 1.5e6
+    model.gamma: 0.98
+    data.total_frames: 1.8e6
+  diayn:
+    model: DiscriminatorSkillModule
+    model.features: WholeState
+    model.objective: DIAYN
+    model.objective.noise: 0.6
+    model.objective.noise_ramp: 1
+    model.network.goal_layer: 0
+    data.total_frames: 2e6
+  # This control takes only the unit of its noise from the source.
+  diayn-xy: {like: diayn, model.source: source, model.features: ChosenEntries}
+  # The paper's method as written, and so without noise.
+  hidden: {like: diayn, model.source: source, model.features: HiddenLayer, model.objective.noise: 0}
+  distilled: {like: diayn, model.source: source, model.features: DistilledCritic}
+  value: {like: diayn, model.source: source, model.features: ValueSensitivity}

@@ -19,13 +19,11 @@ stages:
     model.features: WholeState
     model.objective: DIAYN
     model.objective.skills: 8
-    model.objective.noise: 0.1
     model.lr: 4e-3
     # Skills that share a cell only part while they still explore.
     model.entropy_coeff: 0.3
     model.anneal_entropy: true
     data.total_frames: 4e5
-  # The source gives this control only the unit of its noise.
-  diayn-xy: {like: diayn, model.source: source, model.features: GridPosition}
+  diayn-xy: {like: diayn, model.features: GridPosition}
   hidden: {like: diayn, model.source: source, model.features: HiddenLayer}
   value: {like: diayn, model.source: source, model.features: ValueSensitivity}
