@@ -1,0 +1,20 @@
+description: A teacher with 6 legs speeds up a student with 8, against scratch and the published baselines.
+minutes: 17
+
+all:
+  data.env: Locomotion
+  data.env.body: Centipede
+  data.env.body.legs: 8
+  data.total_frames: 1e6
+  model.network.initial_log_std: -1.6
+  model.network.squash: false
+  model.lr: 5e-4
+  model.epochs: 5
+
+stages:
+  teacher: {shared: true, data.env.body.legs: 6, data.total_frames: 4e6}
+  scratch: {}
+  mlpp: {model: MLPPModule, model.teacher: teacher, baseline: scratch}
+  mikt: {model: MIKTModule, model.teacher: teacher, baseline: scratch}
+  untrained-teacher: {like: mikt, model.untrained_teacher: true}
+  graft: {model: GraftModule, model.teacher: teacher, baseline: scratch}
