@@ -46,6 +46,7 @@ class Recorder(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for number in STOP_SIGNALS:
             # Only a flag: a handler that saved or talked to other ranks could do so in mid-update, or deadlock.
+            # The Trainer puts the earlier handlers back.
             signal.signal(number, lambda number, _: setattr(self, "_signal", number))
         self._clock = time.perf_counter()
         if trainer.is_global_zero:

@@ -20,6 +20,7 @@ from skillgraft.modules.ppo import PPOModule
 Settings = dict[str, Any]
 SHIPPED = Path(str(files("skillgraft.configs")))
 TRAINER_DEFAULTS = {
+    "accelerator": "cpu",  # With small networks a GPU is slower, unless it also runs thousands of copies.
     "devices": 1,
     "max_epochs": 1,
     "logger": False,

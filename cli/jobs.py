@@ -12,9 +12,9 @@ from typing import Any
 from skillgraft.analysis.runs import SUMMARY_FILE
 from skillgraft.cli.comparison import RUN_KEYS
 from skillgraft.cli.configuration import Settings
-from skillgraft.cli.recipe import Stage
+from skillgraft.cli.recipe import SEED_MARK, Stage
 from skillgraft.cli.run_folder import sole_use_of, write_whole
-from skillgraft.modules.checkpoint import FILE_NAME
+from skillgraft.modules.checkpoint import FILE_NAME, Checkpoint
 
 logger = logging.getLogger(__name__)
 FINGERPRINT_FILE = ".fingerprint"
@@ -28,6 +28,7 @@ class Job:
     folder: Path
     settings: Settings
     needs: list["Job"] = field(default_factory=list)
+    given: Path | None = None  # A finished run that stands in for training.
 
     @property
     def label(self) -> str:
@@ -38,19 +39,32 @@ class Job:
 
         A run made with other settings or from other inputs is moved under `superseded`, and never deleted.
         """
+        if self.folder.is_symlink():
+            self.folder.unlink()
+        if self.given:
+            if self.given.is_dir() and self.given.resolve() != self.folder.resolve():
+                self._set_aside()
+                self.folder.parent.mkdir(parents=True, exist_ok=True)
+                self.folder.symlink_to(self.given.resolve())  # So that the report compares with it.
+            return True
         marker, fingerprint = self.folder / FINGERPRINT_FILE, self._fingerprint()
         if marker.exists() and marker.read_text() == fingerprint:
             return (self.folder / SUMMARY_FILE).exists()
         if (self.folder / FILE_NAME).exists():
-            places = (self.folder.parents[1] / "superseded" / self.stage / f"{self.folder.name}.{n}" for n in count(1))
-            place = next(each for each in places if not each.exists())
-            place.parent.mkdir(parents=True, exist_ok=True)
-            with sole_use_of(self.folder):
-                self.folder.rename(place)
-            logger.info("%s has changed, or an input has. The earlier run is now in %s.", self.label, place)
+            self._set_aside()
         self.folder.mkdir(parents=True, exist_ok=True)
         write_whole(marker, fingerprint)
         return False
+
+    def _set_aside(self) -> None:
+        if not self.folder.exists():
+            return
+        places = (self.folder.parents[1] / "superseded" / self.stage / f"{self.folder.name}.{n}" for n in count(1))
+        place = next(each for each in places if not each.exists())
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with sole_use_of(self.folder):
+            self.folder.rename(place)
+        logger.info("%s has changed, or an input has. The earlier run is now in %s.", self.label, place)
 
     def _fingerprint(self) -> str:
         data = {key: value for key, value in self.settings["data"].items() if "threads" not in key}
@@ -61,16 +75,17 @@ class Job:
 def plan(stages: Sequence[Stage], seeds: Sequence[int], out: Path) -> list[Job]:
     """Every job, each after those that it needs. Seeds come one after another, so that whole results arrive early."""
     jobs: dict[tuple[str, int], Job] = {}
-    given = {stage.name: stage.run for stage in stages if stage.run}
     for seed in seeds:
         own: dict[str, Job] = {}
-        for stage in (stage for stage in stages if not stage.run):
+        for stage in stages:
             used = SHARED_SEED if stage.shared else seed
-            needs = [own[name] for name in stage.needs if name in own]
-            settings = stage.with_runs(given | {job.stage: str(job.folder) for job in needs}) | {
-                "seed_everything": used
-            }
-            job = Job(stage.name, used, out / stage.name / f"seed-{used}", settings, needs)
+            job = Job(stage.name, used, out / stage.name / f"seed-{used}", {}, [own[name] for name in stage.needs])
+            if stage.run:
+                job.given = Path(stage.run.replace(SEED_MARK, str(seed))).expanduser()
+                Checkpoint.open(job.given)
+            else:
+                places = {need.stage: str(need.given or need.folder) for need in job.needs}
+                job.settings = stage.with_runs(places) | {"seed_everything": used}
             own[stage.name] = jobs.setdefault((stage.name, used), job)
     return list(jobs.values())
 

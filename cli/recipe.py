@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from skillgraft.cli.comparison import RUN_KEYS
+from skillgraft.cli.comparison import FREE_KEYS, RUN_KEYS
 from skillgraft.cli.configuration import SHIPPED, Configuration, Settings, as_words
 from skillgraft.cli.yaml_text import parse_yaml, read_yaml
 from skillgraft.envs import UsageError
@@ -20,6 +20,7 @@ RECIPE_KEYS = {"description", "minutes", "extends", "all", "stages"}
 # What a stage may hold besides `fit` settings. `like` and `sweep` are not inherited; nor are `run` and `shared`.
 STAGE_KEYS = {"like", "shared", "run", "baseline", "sweep"}
 MOST_STAGES = 1000
+SEED_MARK = "{seed}"
 
 
 @dataclass
@@ -59,7 +60,11 @@ class Recipe:
         self._parser = Configuration()
         self._variants: dict[str, list[str]] = {}
         self.stages: dict[str, Stage] = {}
-        self.as_shipped = path.parent == SHIPPED / "recipes" and not overrides and scale == 1
+        changed = {key for _, settings in self._overrides for key in settings} - {
+            "run",
+            *FREE_KEYS - {"data.total_frames"},
+        }
+        self.as_shipped = path.parent == SHIPPED / "recipes" and scale == 1 and not changed
 
     def select(self, only: Sequence[str]) -> list[Stage]:
         """The stages in `only` (all by default) with those that they need, each after its needs."""
@@ -130,8 +135,7 @@ class Recipe:
         options = {key: value for layer in layers for key, value in layer.items() if key in STAGE_KEYS}
         baseline = options.get("baseline") and self._known(options["baseline"])
         if options.get("run"):
-            Checkpoint.open(options["run"])
-            yield Stage(name, shared=True, run=str(options["run"]))
+            yield Stage(name, shared=SEED_MARK not in str(options["run"]), run=str(options["run"]))
             return
         words = [word for each in layers for word in as_words({k: v for k, v in each.items() if k not in STAGE_KEYS})]
         for label, choice in _combinations(options.get("sweep") or {}):

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     out = Path(arguments.out or Path("runs", recipe.name)).expanduser()
     stages = recipe.select(arguments.only)
     jobs = plan(stages, arguments.seeds, out)
-    for job in jobs:
+    for job in (job for job in jobs if not job.given):
         job.settings["wandb"] = arguments.wandb or job.settings["wandb"]
         job.settings["allow"] = [*(job.settings["allow"] or ()), *arguments.allow]
     local = arguments.executor == "local"

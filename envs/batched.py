@@ -112,6 +112,7 @@ class BatchedEnv(EnvBase):
     def step_and_maybe_reset(self, tensordict: TensorDict) -> tuple[TensorDict, TensorDict]:
         """The collector's step, without the generic key bookkeeping that would cost more than the policy."""
         transition = self.advance(tensordict.get("action"))
+        tensordict.pop("partial", None)  # Only a reset puts it at the root, and every step must have the same keys.
         tensordict.set("next", TensorDict(transition, self.batch_size, device=self.device))
         self._remember(*self.carry_on(transition))
         return tensordict, self._current()
@@ -149,7 +150,7 @@ class BatchedEnv(EnvBase):
                 self.steps = self.task.integers(0, self.task.max_steps)
                 self.staggered = self.steps > 0
         self._restored = False
-        return self._current()
+        return self._current().set("partial", self._never)
 
     def _set_seed(self, seed: int | None) -> None:
         self.task.generator.manual_seed(seed or 0)
@@ -169,7 +170,9 @@ class BatchedEnv(EnvBase):
 
         flag = Categorical(2, (self.num_envs, 1), dtype=torch.bool, device=self.device)
         observed = {"observation": vector(self.spaces.observation_size), "context": vector(self.spaces.context_size)}
-        self.observation_spec = Composite(observed, shape=self.batch_size, device=self.device)
+        self.observation_spec = Composite(
+            observed | {"partial": flag.clone()}, shape=self.batch_size, device=self.device
+        )
         self.action_spec = vector(self.spaces.action_size)
         self.reward_spec = vector(1)
         flags = {name: flag.clone() for name in ("done", "terminated", "truncated")}

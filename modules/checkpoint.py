@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -26,10 +26,12 @@ def pack(part: Any) -> dict[str, Any]:
 
 def unpack(packed: dict[str, Any], base: type[ConfigurableT], allow: Collection[str]) -> ConfigurableT:
     # Initialising weights that are about to be replaced must not disturb the caller's random stream.
-    with torch.random.fork_rng(devices=[]):
-        part = rebuild(packed["description"], base, allow)
-    assert isinstance(part, nn.Module)
-    part.load_state_dict(packed["weights"])
+    try:
+        with torch.random.fork_rng(devices=[]):
+            part = rebuild(packed["description"], base, allow)
+        cast(nn.Module, part).load_state_dict(packed["weights"])
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UsageError(f"The checkpoint is damaged, or a class that it names has changed: {error!s:.300}") from error
     return part
 
 

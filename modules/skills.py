@@ -160,10 +160,13 @@ def separation(steps: TensorDict) -> Tensor:
     """The share of variance, in the features or in their changes, that a linear function of the skill explains."""
     skill = steps["skill"].flatten(0, 1)
     skill = skill - skill.mean(0)
-    inverse = torch.linalg.pinv(skill.T @ skill, hermitian=True, rtol=1e-4)
+    # Centred one-hot skills are never independent, hence the ridge.
+    gram = skill.T @ skill + 1e-4 * len(skill) * torch.eye(skill.shape[-1], device=skill.device) / skill.shape[-1]
     shares = []
     for values in (steps["next_features"], steps["next_features"] - steps["features"]):
         values = values.flatten(0, 1) - values.mean((0, 1))
         covariance = skill.T @ values
-        shares.append((covariance * (inverse @ covariance)).sum() / values.square().sum().clamp_min(1e-12))
+        shares.append(
+            (covariance * torch.linalg.solve_ex(gram, covariance).result).sum() / values.square().sum().clamp_min(1e-12)
+        )
     return torch.stack(shares).max()
