@@ -20,6 +20,7 @@ from skillgraft.modules.skills import feature_steps
 POSITION = ("x_position", "y_position")
 TASK_EPISODES, GRID_EPISODES = 32, 1024
 COVERAGE_EPISODES, COVERAGE_STEPS = 48, 200
+JUDGED_EPISODES = 64
 ZERO_SHOT_GOALS, ZERO_SHOT_RANGE, ZERO_SHOT_RADIUS = 50, 10.0, 1.5
 
 
@@ -104,13 +105,15 @@ class SkillEvaluator(Evaluator):
 
     def measure_confusion(self, played: Episodes, labels: np.ndarray, candidates: Tensor) -> None:
         """Which skill the objective would have paid most for each episode. For DIAYN, the discriminator's choice."""
-        steps = feature_steps(self.policy.features, played.steps)
+        count = max(JUDGED_EPISODES, 2 * len(candidates))
+        steps = feature_steps(self.policy.features, played.steps[:count, : int(played.lengths.max())])
+        live, labels = played.live[:count, : steps.shape[1]], labels[:count]
         scores = []
         for skill in candidates:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(self.seed)
                 reward = self.policy.objective.reward(steps.copy().set("skill", skill.expand(*steps.shape, -1)), {})
-            scores.append((reward * played.live).sum(1))
+            scores.append((reward * live).sum(1))
         confusion = np.zeros((len(candidates), len(candidates)))
         np.add.at(confusion, (labels, torch.stack(scores).argmax(0).numpy()), 1)
         self.result.metrics["skill_accuracy"] = float(confusion.trace() / confusion.sum())

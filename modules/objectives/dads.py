@@ -1,6 +1,7 @@
 """DADS (Sharma, Gu, Levine, Kumar and Hausman, 2020)."""
 
 import math
+from collections.abc import Iterable
 
 import torch
 from tensordict import TensorDict
@@ -40,19 +41,24 @@ class DADS(Objective):
         self.dynamics = perceptron(feature_size * self.sees_state + self.prior.size, [self.width], feature_size)
         self.changes = Normaliser(feature_size, variance_floor=1e-8)
 
-    def log_likelihood(self, steps: TensorDict, skill: Tensor) -> Tensor:
-        inputs = torch.cat([steps["features"], skill], -1) if self.sees_state else skill
-        error = (self.changes(steps["next_features"] - steps["features"]) - self.dynamics(inputs)) / self.deviation
-        return -0.5 * (error * error).sum(-1)
+    def log_likelihoods(self, steps: TensorDict, skills: Iterable[Tensor]) -> Tensor:
+        """Of each step under each of `skills`, up to a constant: `[skills, ...]`."""
+        features = steps["features"]
+        change = self.changes(steps["next_features"] - features)
+        results = []
+        for skill in skills:
+            inputs = torch.cat([features, skill.expand(*steps.shape, -1)], -1) if self.sees_state else skill
+            error = change - self.dynamics(inputs)
+            results.append((error * error).sum(-1))
+        return torch.stack(results) / (-2 * self.deviation**2)
 
     def reward(self, steps: TensorDict, memory: Memory) -> Tensor:
-        own = self.log_likelihood(steps, steps["skill"])
-        others = [self.log_likelihood(steps, anchor.expand_as(steps["skill"])) for anchor in self.prior.anchors]
-        return own - torch.stack(others).logsumexp(0) + math.log(len(others))
+        scores = self.log_likelihoods(steps, [steps["skill"], *self.prior.anchors])
+        return scores[0] - scores[1:].logsumexp(0) + math.log(len(scores) - 1)
 
     def learn_from(self, steps: TensorDict, memory: Memory) -> None:
         self.changes.update(steps["next_features"] - steps["features"])
 
     def loss(self, batch: TensorDict) -> tuple[Tensor, Metrics]:
-        loss = -self.log_likelihood(batch, batch["skill"]).mean() / self.feature_size
+        loss = -self.log_likelihoods(batch, [batch["skill"]]).mean() / self.feature_size
         return loss, {"dynamics_loss": loss}
