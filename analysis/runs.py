@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from skillgraft.envs import UsageError
 
@@ -25,9 +26,21 @@ class Run:
     def seed(self) -> str:
         if numbered := re.fullmatch(r"seed-(\d+)", self.folder.name):
             return numbered[1]
-        config = self.folder / CONFIG_FILE
-        stated = config.exists() and re.search(rb"^seed_everything: (\d+)", config.read_bytes(), re.MULTILINE)
-        return stated[1].decode() if stated else ""
+        return str(self.config.get("seed_everything", ""))
+
+    @property
+    def teacher(self) -> Path | None:
+        """The folder of its one teacher, if it names one."""
+        named = self.config.get("model", {}).get("init_args", {}).get("teacher")
+        if not isinstance(named, str):
+            return None
+        in_recipe = self.folder.parents[1].joinpath(*Path(named).parts[-2:])  # The recipe's folder may have moved.
+        return (in_recipe if in_recipe.exists() else Path(named)).resolve()
+
+    @cached_property
+    def config(self) -> dict:
+        path = self.folder / CONFIG_FILE
+        return yaml.safe_load(path.read_bytes()) if path.exists() else {}
 
     @cached_property
     def curves(self) -> pd.DataFrame:

@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from skillgraft.analysis import statistics
-from skillgraft.analysis.runs import Stage
+from skillgraft.analysis.metrics import heading_difference
+from skillgraft.analysis.runs import Run, Stage
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 PRINTED = ("return", "success", "distance", "coverage", "cell_information", "distinct_cells", "zero_shot_success")
@@ -15,13 +17,16 @@ PRINTED = ("return", "success", "distance", "coverage", "cell_information", "dis
 
 def results(stages: Sequence[Stage]) -> pd.DataFrame:
     """Every metric of every finished run."""
-    rows = [
-        (stage.name, run.seed, metric, value)
-        for stage in stages
-        for run in stage.runs
-        if run.summary
-        for metric, value in (run.summary | {"area_under_curve": statistics.area_under_curve(run)}).items()
-    ]
+    finished = [(stage, run) for stage in stages for run in stage.runs if run.summary]
+    by_folder: dict[Path | None, Run] = {run.folder.resolve(): run for _, run in finished}
+    rows = []
+    for stage, run in finished:
+        metrics = run.summary | {"area_under_curve": statistics.area_under_curve(run)}
+        teacher = by_folder.get(run.teacher) if "coverage" in metrics else None
+        if teacher and "coverage" in teacher.summary:
+            moves = (each.arrays["traces"][:, -1] - each.arrays["traces"][:, 0] for each in (run, teacher))
+            metrics["heading_difference"] = heading_difference(*moves)
+        rows += [(stage.name, run.seed, metric, value) for metric, value in metrics.items()]
     return pd.DataFrame(rows, columns=["stage", "seed", "metric", "value"]).dropna()
 
 

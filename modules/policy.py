@@ -147,9 +147,8 @@ def _flatten(observation: Any, groups: Sequence[Group]) -> tuple[Tensor, bool]:
             raise UsageError(f"The policy expects an array for {group.name}, and found none: {error!r}.") from error
         extra = leaf.ndim - len(group.shape)
         if extra not in (0, 1) or list(leaf.shape[extra:]) != group.shape:
-            raise UsageError(
-                f"{group.name} has shape {tuple(leaf.shape)}; the policy expects {tuple(group.shape)}, or a batch of them."
-            )
+            found, wanted = tuple(leaf.shape), tuple(group.shape)
+            raise UsageError(f"{group.name} has shape {found}; the policy expects {wanted}, or a batch of them.")
         leaves.append(leaf)
         batches.add(leaf.shape[:extra])
     if len(batches) > 1:

@@ -18,7 +18,9 @@ ROBOT = """<mujoco>
   </worldbody>
   <actuator><position name="wag" joint="tail" kp="20" ctrlrange="-0.5 1.5"/></actuator>
 </mujoco>"""
-TAIL = '<mujoco><body name="tail"><joint name="tail" damping="1"/><geom type="capsule" size=".05" fromto="0 0 0 .4 0 0"/></body></mujoco>'
+TAIL = """<mujoco><body name="tail">
+  <joint name="tail" damping="1"/><geom type="capsule" size=".05" fromto="0 0 0 .4 0 0"/>
+</body></mujoco>"""
 HULL = "v 0 0 0\nv .2 0 0\nv 0 .2 0\nv 0 0 .2\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 
 

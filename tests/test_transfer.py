@@ -143,13 +143,8 @@ def test_a_teacher_is_laid_over_the_student_by_name():
 
 @pytest.fixture(scope="module")
 def cartpole(tmp_path_factory):
-    return fit(
-        tmp_path_factory.mktemp("teacher"),
-        *gym("CartPole-v1"),
-        "--data.rollout_length=32",
-        "--model.lr=3e-3",
-        frames=40_000,
-    )
+    words = ["--data.rollout_length=32", "--model.epochs=8", "--model.gamma=0.98", "--model.anneal_lr=false"]
+    return fit(tmp_path_factory.mktemp("teacher"), *gym("CartPole-v1"), *words, frames=50_000)
 
 
 @pytest.mark.parametrize("widths", ["[64, 64]", "[32, 48]"])

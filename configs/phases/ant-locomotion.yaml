@@ -1,0 +1,12 @@
+# Gymnasium's Ant task on the threaded simulator.
+model:
+  class_path: PPOModule
+  init_args:
+    network: {initial_log_std: -1.6, squash: false}
+    lr: 5e-4
+    epochs: 5
+data:
+  env:
+    class_path: Locomotion
+    init_args: {body: Ant}
+  total_frames: 2e6

@@ -1,0 +1,29 @@
+description: Every skill objective on the Ant, on value features and on the whole state, with controls.
+minutes: 40
+extends: ant
+
+stages:
+  diayn: null
+  hidden: null
+  distilled: null
+  value: null
+
+  directional:
+    model: DiscriminatorSkillModule
+    model.source: source
+    model.network.goal_layer: 0
+    model.lr: 1e-3
+    data.total_frames: 2e6
+  vic: {like: value, model.objective: VIC}
+  valor: {like: value, model.objective: VALOR}
+  dads: {like: directional, model.objective: DADS, model.objective.sees_state: false}
+
+  # Methods that have no source get its 1.8M frames on top.
+  vic-state: {like: diayn, model.objective: VIC, data.total_frames: 3.8e6}
+  valor-state: {like: diayn, model.objective: VALOR, data.total_frames: 3.8e6}
+  metra: {like: directional, model.source: null, model.features: WholeState, model.objective: METRA, data.total_frames: 3.8e6}
+  dads-state: {like: metra, model.objective: DADS}
+  diayn-xy: {data.total_frames: 3.8e6}
+
+  directional-xy: {like: directional, model.features: ChosenEntries}
+  random-features: {like: directional, model.features: ValueSensitivity, model.features.untrained: true}
