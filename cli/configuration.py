@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 import skillgraft.modules  # noqa: F401  (short class names resolve among imported classes)
+from skillgraft.cli.comparison import RUN_KEYS
 from skillgraft.cli.process import quieten_lightning
 from skillgraft.cli.yaml_text import parse_yaml, read_yaml
 from skillgraft.datamodules import ExperienceDataModule
@@ -29,6 +30,7 @@ TRAINER_DEFAULTS = {
     "enable_progress_bar": True,
 }
 LONGEST_MESSAGE = 8
+RUN_OPTIONS = [f"--model.{key}" for key in RUN_KEYS]
 
 
 class _Parser(LightningArgumentParser):
@@ -75,11 +77,11 @@ class Configuration(LightningCLI):
         if self.config.seed_everything is not False and not 0 <= self.config.seed_everything < 2**32:
             raise UsageError(f"seed_everything must be from 0 to {2**32 - 1}, not {self.config.seed_everything}.")
         LightningCLI._set_seed(self)
-        return json.loads(self.parser.dump(self.config, format="json", skip_none=False))
+        return json.loads(self.parser.dump(self.config, format="json", skip_unset=False))
 
     def build(self) -> tuple[PPOModule, ExperienceDataModule]:
         """The phase and the datamodule that were last parsed."""
-        self.config_init = self.parser.instantiate_classes(self.config)
+        self.config_init = self.parser.instantiate(self.config)
         return self.config_init.model, self.config_init.data
 
     # LightningCLI's constructor would do these at once.
@@ -112,10 +114,15 @@ def _with_files_read(words: Sequence[str]) -> list[str]:
     remaining = iter(words)
     for word in remaining:
         option, equals, value = word.partition("=")
-        if option not in ("--config", "-c"):
+        if option not in ("--config", "-c", *RUN_OPTIONS):
             result.append(word)
             continue
         value = value if equals else next(remaining, "")
+        if option in RUN_OPTIONS:
+            # The parser would read a folder named `1e3` or `a: b` as a number or a mapping.
+            named = as_words({"model": {"init_args": {option.rpartition(".")[2]: value}}})
+            result += named if value and Path(value).exists() else [f"{option}={value}"]
+            continue
         if value.lstrip().startswith("{"):
             result += as_words(parse_yaml(value, "--config"))
             continue

@@ -11,12 +11,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import torch
+
 from skillgraft.cli.configuration import as_words
 from skillgraft.cli.fit import Presentation, fit
 from skillgraft.cli.jobs import Job
 from skillgraft.cli.process import FAILED, SIGNALLED, configure_process, reporting_errors
 from skillgraft.envs import UsageError
 from skillgraft.envs.batched import available_cores
+from skillgraft.envs.copies import PROCESSES
 
 logger = logging.getLogger(__name__)
 MOST_REQUEUES = 100
@@ -50,7 +53,9 @@ class LocalExecutor:
 
 class _Child:
     def __init__(self, words: list[str], presentation: Presentation) -> None:
-        self.process = multiprocessing.Process(target=_child_main, args=(words, presentation))
+        # A fork saves seconds of imports, but CUDA does not survive one.
+        processes = multiprocessing.get_context("spawn") if torch.cuda.is_available() else PROCESSES
+        self.process = processes.Process(target=_child_main, args=(words, presentation))
         self.process.start()
 
     def status(self) -> int | None:

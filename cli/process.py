@@ -27,6 +27,9 @@ def configure_process(label: str = "") -> None:
     for notice in (
         "`isinstance.treespec, LeafSpec",
         "GPU available but not used",
+        "Found .* in eval mode",  # Frozen teachers and skills.
+        "The `srun` command is available",
+        r"\s*(Changing class_path from|By default only one Jsonargparse)",  # A stage keeps `all`'s settings on purpose.
         ".*contains no supported accelerator",
     ):
         warnings.filterwarnings("ignore", notice)

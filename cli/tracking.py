@@ -55,6 +55,7 @@ class WandbTracker(Tracker):
             )
         except wandb.errors.Error as error:
             raise UsageError(f"Weights & Biases: {error} To log without an account, set WANDB_MODE=offline.") from error
+        self.run_id = self._run.id  # In a sweep, the agent chooses it.
         self._run.define_metric("*", step_metric="frames")
         # The server knows how far it got. Offline, the folder's rows have been handed over already.
         offline = self._run.offline and logged_before and earlier_rows

@@ -27,6 +27,8 @@ def make_collector(env: BatchedEnv, actor: Actor, steps: int) -> Collector:
         sample, action = actor(step.get("observation"), step.get("context"))
         return step.set("sample", sample).set("action", action)
 
+    # Otherwise the collector finds them out with a call of its own, which an actor that counts steps would count.
+    policy.out_keys = ["sample", "action"]  # type: ignore[attr-defined]
     return Collector(
         env,
         policy,

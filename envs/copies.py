@@ -5,6 +5,7 @@ Each kind answers `request` with `reply`, so that workers can all be set going b
 
 import multiprocessing
 import signal
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -20,6 +21,8 @@ from skillgraft.envs.errors import TrainingError
 from skillgraft.envs.spaces import Group, pick
 
 INFO_KEYS = {"x_position": ("x_position",), "y_position": ("y_position",), "success": ("success", "is_success")}
+# TorchRL makes "spawn" the default. A forked worker starts at once, and knows the ids that its parent registered.
+PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
 class Reply(NamedTuple):
@@ -136,7 +139,7 @@ class WorkerCopies:
     ) -> None:
         self.copies = f"copies {first} to {first + len(seeds) - 1}"
         self.pipe, theirs = multiprocessing.Pipe()
-        self.process = multiprocessing.Process(target=_serve, args=(theirs, self.pipe, make, groups, seeds, first))
+        self.process = PROCESSES.Process(target=_serve, args=(theirs, self.pipe, make, groups, seeds, first))
         self.process.start()
         theirs.close()
         # At exit, Python waits for its children, and this one ignores SIGTERM.

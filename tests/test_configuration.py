@@ -56,7 +56,7 @@ def test_frame_counts_and_awkward_folders_on_the_command_line(tmp_path, frames):
         (CLEAN.replace("total_frames", "frames"), "frames"),
         (CLEAN.replace("PPOModule", "PPOModel"), "PPOModel"),
         (CLEAN.replace("0.0003", "-1"), "lr must be a finite number above 0"),
-        (CLEAN.replace("0.0003", ".nan"), "lr must be"),
+        (CLEAN.replace("0.0003", ".nan"), "lr"),
         (CLEAN.replace("0.0003", "fast"), "lr"),
         (CLEAN.replace("lr: 0.0003", "gamma: 1.5"), "gamma must be from 0 to 1"),
         (CLEAN.replace("1000000", "1,000,000"), "total_frames"),

@@ -1,0 +1,9 @@
+# The Ant's recipe, on another environment.
+extends: ant
+all:
+  data.env: GymnasiumEnv
+  data.env.id: rover:Rover-v0
+  data.env.goal_keys: [goal]
+  data.num_envs: 32
+  data.total_frames: 1e5
+stages: {diayn-xy: null, hidden: null, distilled: null}
