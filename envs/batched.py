@@ -112,7 +112,6 @@ class BatchedEnv(EnvBase):
     def step_and_maybe_reset(self, tensordict: TensorDict) -> tuple[TensorDict, TensorDict]:
         """The collector's step, without the generic key bookkeeping that would cost more than the policy."""
         transition = self.advance(tensordict.get("action"))
-        tensordict.pop("partial", None)  # Only a reset puts it at the root, and every step must have the same keys.
         tensordict.set("next", TensorDict(transition, self.batch_size, device=self.device))
         self._remember(*self.carry_on(transition))
         return tensordict, self._current()
@@ -150,7 +149,7 @@ class BatchedEnv(EnvBase):
                 self.steps = self.task.integers(0, self.task.max_steps)
                 self.staggered = self.steps > 0
         self._restored = False
-        return self._current().set("partial", self._never)
+        return self._current()
 
     def _set_seed(self, seed: int | None) -> None:
         self.task.generator.manual_seed(seed or 0)
@@ -160,7 +159,7 @@ class BatchedEnv(EnvBase):
         self.__dict__.update(observation=observation, context=context)
 
     def _current(self) -> TensorDict:
-        flags = dict.fromkeys(("done", "terminated", "truncated"), self._never)
+        flags = dict.fromkeys(("done", "terminated", "truncated", "partial"), self._never)
         current = {"observation": self.observation, "context": self.context} | flags
         return TensorDict(current, self.batch_size, device=self.device)
 
