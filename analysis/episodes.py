@@ -55,7 +55,8 @@ class Episodes:
                 torch.manual_seed(derive_seed(seed, EVALUATION, 1))
                 collector = make_collector(env, actor, min(STEPS_AT_A_TIME, most_steps))
                 self.start = {name: value.float() for name, value in task.info().items()}
-                pieces, finished = [], torch.zeros(count, 1, dtype=torch.bool)
+                pieces: list[TensorDict] = []
+                finished = torch.zeros(count, 1, dtype=torch.bool)
                 while not finished.all() and len(pieces) * STEPS_AT_A_TIME < most_steps:
                     pieces.append(collector.rollout())
                     finished |= pieces[-1]["next", "done"].any(1)

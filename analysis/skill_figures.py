@@ -46,8 +46,8 @@ def visitation(stages: Sequence[Stage]) -> Figure | None:
     pitch = SIZE + 0.3
     for panel, (stage, run) in zip(axes, shown, strict=True):
         visits = run.arrays["visitation"][:skills]
-        for skill in range(len(visits)):
-            panel.imshow(room, extent=(skill * pitch, skill * pitch + SIZE, SIZE, 0))
+        for place in range(len(visits)):
+            panel.imshow(room, extent=(place * pitch, place * pitch + SIZE, SIZE, 0))
         skill, x, y, direction = visits.nonzero()
         corners = (skill * pitch + x + 0.5 + 1j * (y + 0.5))[:, None] + AGENT_TRIANGLE * 1j ** direction[:, None]
         strength = np.sqrt(visits / visits.max((1, 2, 3), keepdims=True).clip(1e-9))[visits.nonzero()]

@@ -45,7 +45,8 @@ def check(words: Sequence[str]) -> int:
 def _step_randomly(env: BatchedEnv) -> Iterator[str]:
     try:
         collector = make_collector(env, Agent(Network(initial_log_std=0), env.spaces).act, steps=8)
-        began, seen = time.perf_counter(), []
+        seen: list[tuple[Any, ...]] = []
+        began = time.perf_counter()
         while len(seen) * 8 < MOST_STEPS and time.perf_counter() - began < MOST_SECONDS:
             rollout = collector.rollout()["next"]
             seen.append((rollout["reward"], rollout["done"], rollout["observation"].flatten(0, 1).aminmax(dim=0)))

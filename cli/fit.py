@@ -89,7 +89,8 @@ class Fit:
             if self.trainer.is_global_zero:
                 logger.info("Resuming from %d frames.", checkpoint.frames)
         self.trainer.callbacks.append(recorder)  # type: ignore[attr-defined]
-        self.trainer.fit(self.model, datamodule=self.data, ckpt_path=checkpoint and checkpoint.path, weights_only=True)
+        path = checkpoint.path if checkpoint else None
+        self.trainer.fit(self.model, datamodule=self.data, ckpt_path=path, weights_only=True)
         if not recorder.stopped_by:
             return 0
         if self.trainer.is_global_zero:

@@ -193,7 +193,7 @@ def _combinations(sweep: Any) -> Iterator[tuple[str, Settings]]:
         raise UsageError("sweep must map keys to lists of values, such as model.lr: [3e-4, 1e-3].")
     if math.prod(map(len, sweep.values())) > MOST_STAGES:
         raise UsageError(f"the sweep has more than {MOST_STAGES} combinations.")
-    labels = set()
+    labels: set[str] = set()
     for values in product(*sweep.values()):
         choice = dict(zip(sweep, values, strict=True))
         words = {

@@ -33,7 +33,8 @@ _Loader.add_implicit_resolver(
     "!exponent", re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
 )
 _Loader.add_constructor("!exponent", _exponent_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)  # A folder may be called 2027-01-03.
+# A folder may be called 2027-01-03.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:

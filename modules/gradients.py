@@ -70,6 +70,6 @@ def record(function: Callable[..., Any], *examples: Tensor) -> Callable[..., Any
         if node.target in (torch.ops.aten.detach.default, torch.ops.aten.alias.default):
             node.replace_all_uses_with(node.args[0])
     module.graph.eliminate_dead_code()
-    module = CSEPass()(module).graph_module
+    module = CSEPass().call(module).graph_module
     module.recompile()
     return module.forward

@@ -64,6 +64,7 @@ class Tower(nn.Module):
     def __init__(self, network: Network, spaces: Spaces, outputs: int, context_layer: int, head_gain: float) -> None:
         super().__init__()
         self.activation = network.activation
+        self.embedding: nn.Module | None
         self.embedding, inputs = network.embedding(spaces) or (None, spaces.observation_size)
         context_size = spaces.context_size
         self.context_layer = context_layer if context_size else None
