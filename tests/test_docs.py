@@ -18,6 +18,7 @@ from skillgraft.cli.main import CONFIGURED_COMMANDS, make_parser
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOW_PAGES = {"README.md", "runs-and-reports.md"}
+SMALL = {"fit": ["--data.total_frames=300"], "run": ["--scale=0.002"], "render": ["--steps=2"]}
 
 
 def blocks(page):
@@ -40,7 +41,6 @@ def commands(text):
 def test_a_pages_examples_run(command, tmp_path, monkeypatch, page):
     monkeypatch.chdir(shutil.copytree(ROOT / "docs" / "examples", tmp_path / "home"))
     monkeypatch.setattr(sys, "path", [*sys.path, str(Path.cwd())])
-    small = {"fit": ["--data.total_frames=300", "--data.rollout_length=8"], "run": ["--scale=0.002"]}
     for language, text in blocks(page):
         if name := re.match(r"# (\w[\w-]*\.\w+)\n", text):
             Path(name[1]).write_text(text, "utf-8")
@@ -48,7 +48,7 @@ def test_a_pages_examples_run(command, tmp_path, monkeypatch, page):
             exec(text, {})
         elif language == "sh":
             for words in commands(text):
-                result = command(*words, *small.get(words[0], []), *["--steps=2"] * (words[0] == "render"))
+                result = command(*words, *([] if "--model.help" in words else SMALL.get(words[0], [])))
                 assert result.status == 0 or "libegl1" in result.err, (words, result.err)
 
 
