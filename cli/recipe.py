@@ -56,6 +56,8 @@ class Recipe:
         self.name, self.scale = path.stem, scale
         self._files = _read_with_bases(path, [])
         self._declared = {name: each for file in self._files for name, each in file["stages"].items()}
+        if not self.names():
+            raise UsageError(f"{path} drops every stage.")
         self._overrides = [self._read_override(text) for text in overrides]
         self._parser = Configuration()
         self._variants: dict[str, list[str]] = {}
@@ -183,9 +185,16 @@ def _read_with_bases(path: Path, extending: list[Path]) -> list[Settings]:
     for name in stages:
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w -]*", name)) or name in ("all", "superseded"):
             raise UsageError(f"{name!r} cannot name a stage. Use letters, digits, spaces and hyphens.")
-    if "extends" not in recipe:
-        return [recipe]
-    return [*_read_with_bases(_locate(str(recipe["extends"]), path.parent), [*extending, path.resolve()]), recipe]
+    bases = []
+    if "extends" in recipe:
+        bases = _read_with_bases(_locate(str(recipe["extends"]), path.parent), [*extending, path.resolve()])
+    for name, settings in stages.items():
+        if settings is None and not any(name in base["stages"] for base in bases):
+            raise UsageError(
+                f"In {path}, stage {name} is empty, which drops a stage of an extended recipe, and there is no such "
+                f"stage. For one with no settings of its own, write `{name}: {{}}`."
+            )
+    return [*bases, recipe]
 
 
 def _combinations(sweep: Any) -> Iterator[tuple[str, Settings]]:

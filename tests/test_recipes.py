@@ -132,6 +132,7 @@ def test_a_few_lines_change_a_shipped_recipe(tmp_path):
         ([], SMALL.replace("first: {}", "first: {model: MLPPModule, model.teacher: second}"), "need each other"),
         ([], SMALL.replace("stages", "stage"), "Did you mean stages"),
         ([], SMALL + "  apart: {}", "given twice"),
+        ([], SMALL + "  plain:", "write `plain: {}`"),
         ([], SMALL.replace("  apart: {}", "  ../apart: {}"), "cannot name a stage"),
         (["--only", "third"], SMALL, "first, second, apart"),
         (["--set", "lr=1"], SMALL, "STAGE.KEY=VALUE"),
