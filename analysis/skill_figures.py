@@ -22,7 +22,7 @@ def traces(stages: Sequence[Stage]) -> Figure | None:
     shown = _with_array(stages, "traces")
     if not shown:
         return None
-    figure, axes = panels(len(shown), (2.6, 2.9), sharex=True, sharey=True)
+    figure, axes = panels(len(shown), (2.6, 3.2), sharex=True, sharey=True)
     reach = 1.05 * max(2.0, *(float(np.abs(run.arrays["traces"]).max()) for _, run in shown))
     for panel, (stage, run) in zip(axes, shown, strict=True):
         skills = run.arrays["trace_skills"]
@@ -81,7 +81,7 @@ def confusion(stages: Sequence[Stage]) -> Figure | None:
     shown = _with_array(stages, "confusion")
     if not shown:
         return None
-    figure, axes = panels(len(shown), (2.3, 2.6))
+    figure, axes = panels(len(shown), (2.3, 2.8))
     for panel, (stage, run) in zip(axes, shown, strict=True):
         panel.imshow(run.arrays["confusion"], vmin=0, vmax=1, cmap="Blues")
         panel.set(title=f"{stage.name}\n{run.summary['skill_accuracy']:.0%} recognised", xlabel="taken for")

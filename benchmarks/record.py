@@ -1,33 +1,48 @@
-"""Store a finished recipe's results and figures in the docs, and its mean curves in the package."""
+"""Add a recipe's finished runs to `docs/results`, and redraw its figures and reference curves from all that is there.
+
+Stages and seeds may be recorded at different times. After changing a recipe, delete its folder there first.
+"""
 
 import argparse
-import shutil
-import tempfile
+import json
 from pathlib import Path
+
+import numpy as np
 
 from skillgraft.analysis import tables
 from skillgraft.analysis.curve_figures import reference_table
 from skillgraft.analysis.report import write_figures
-from skillgraft.analysis.runs import find_stages
+from skillgraft.analysis.runs import ARRAYS_FILE, METRICS_FILE, RECIPE_FILE, SUMMARY_FILE, Run, find_stages
 
 ROOT = Path(__file__).parents[1]
-RESULTS = ROOT / "docs" / "results"
+KEPT_COLUMNS = "^(episode_return$|mixing_weight/)"
+
+
+def store(run: Run, metrics: dict[str, float], folder: Path) -> None:
+    """What a report needs of a run, without its weights."""
+    folder.mkdir(parents=True, exist_ok=True)
+    run.curves.filter(regex=KEPT_COLUMNS).to_csv(folder / METRICS_FILE, float_format="%.5g")
+    (folder / SUMMARY_FILE).write_text(json.dumps(metrics, indent=2) + "\n")
+    if run.arrays:
+        halved = {name: each.astype(np.float16) if name == "traces" else each for name, each in run.arrays.items()}
+        np.savez_compressed(folder / ARRAYS_FILE, **halved)
 
 
 def record(folder: Path) -> None:
+    recipe = json.loads((folder / RECIPE_FILE).read_bytes())
+    if not recipe["as_shipped"]:
+        raise SystemExit(f"{folder} is not a shipped recipe that was run unchanged.")
+    home = ROOT / "docs" / "results" / recipe["name"]
     stages = find_stages([folder])
-    if not all(stage.reference and all(run.summary for run in stage.runs) for stage in stages):
-        raise SystemExit(f"{folder} is unfinished, or is not a shipped recipe that was run unchanged.")
-    name = stages[0].reference[0]
-    reference_table(stages).to_csv(ROOT / "configs" / "reference" / f"{name}.csv", index=False, float_format="%.5g")
-    results = tables.results(stages)
-    (RESULTS / f"{name}.csv").write_text(tables.as_csv(results), encoding="utf-8")
-    for stage in stages:
-        stage.reference = None  # These curves are the reference.
-    with tempfile.TemporaryDirectory() as scratch:
-        for picture in write_figures(stages, Path(scratch), f"{name}-").values():
-            shutil.copy(picture, RESULTS)
-    print(tables.headline(tables.summary(results), tables.comparisons(stages)))
+    runs = {(stage.name, run.seed): run for stage in stages for run in stage.runs}
+    for (stage, seed), rows in tables.results(stages).groupby(["stage", "seed"]):
+        store(runs[stage, seed], dict(zip(rows["metric"], rows["value"], strict=True)), home / stage / f"seed-{seed}")
+    (home / RECIPE_FILE).write_text(json.dumps({"baselines": recipe["baselines"]}, indent=2) + "\n")
+    stages = find_stages([home])
+    reference_table(stages).to_csv(ROOT / "configs/reference" / f"{home.name}.csv", index=False, float_format="%.7g")
+    for picture in write_figures(stages, home).values():
+        picture.with_suffix(".pdf").unlink()
+    print(tables.headline(tables.summary(tables.results(stages)), tables.comparisons(stages)))
 
 
 if __name__ == "__main__":
