@@ -17,6 +17,20 @@ from torch.fx.passes.dialect.common.cse_pass import CSEPass
 from skillgraft.datamodules import ranks
 
 Loss = Callable[[TensorDict], tuple[Tensor, dict[str, Tensor]]]
+# The same kernels, through bindings that are cheaper to call than `torch.ops`.
+DIRECT_CALLS = {
+    getattr(getattr(torch.ops.aten, name), overload): getattr(torch, name)
+    for overload, names in {
+        "default": "addmm cat clamp exp index_select mean mm neg stack sum t unsqueeze",
+        "Tensor": "add div mul sub",
+        "Scalar": "div mul",
+        "dim_IntList": "sum",
+        "dim": "squeeze",
+        "self": "where",
+    }.items()
+    for name in names.split()
+}
+DIRECT_METHODS = {torch.ops.aten.view.default: "view", torch.ops.aten.expand.default: "expand"}
 
 
 class Gradients:
@@ -71,5 +85,10 @@ def record(function: Callable[..., Any], *examples: Tensor) -> Callable[..., Any
             node.replace_all_uses_with(node.args[0])
     module.graph.eliminate_dead_code()
     module = CSEPass().call(module).graph_module
+    for node in module.graph.nodes:
+        if node.target in DIRECT_METHODS:
+            node.op, node.target = "call_method", DIRECT_METHODS[node.target]
+        else:
+            node.target = DIRECT_CALLS.get(node.target, node.target)
     module.recompile()
-    return module.forward
+    return torch.inference_mode()(module.forward)  # Even without gradients, autograd would track every view.
