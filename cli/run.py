@@ -25,7 +25,7 @@ POLL_SECONDS = 0.05
 
 def run(arguments: Namespace) -> int:
     if arguments.recipe is None:
-        print(f"{'recipe':24}{'minutes':>7}  (for one seed on two cores)")
+        print(f"{'recipe':24}{'minutes':>7}  (roughly, for one seed on two cores)")
         for name, path in shipped_recipes().items():
             about = read_yaml(path)
             print(f"{name:24}{about['minutes']:>7}  {about['description']}")

@@ -1,5 +1,5 @@
 description: Skills on two sparse tasks, by fine-tuning and by a meta-controller, against scratch and DIAYN's skills.
-minutes: 28
+minutes: 45
 extends: ant
 
 stages:

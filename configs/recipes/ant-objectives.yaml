@@ -1,5 +1,5 @@
 description: Every skill objective on the Ant, on value features and on the whole state, with controls.
-minutes: 40
+minutes: 65
 extends: ant
 
 stages:

@@ -1,5 +1,5 @@
 description: The default features and skills on a task about height and heading, in which x and y do not matter.
-minutes: 4
+minutes: 8
 
 all:
   data.env: Posture

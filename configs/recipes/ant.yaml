@@ -1,5 +1,5 @@
 description: Sixteen DIAYN skills on the Ant, in each feature space (the paper's Figure 2).
-minutes: 14
+minutes: 25
 
 all:
   data.env: Navigation

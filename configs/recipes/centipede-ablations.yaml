@@ -1,5 +1,5 @@
 description: MIKT's encoder ablations, an untrained teacher, and teachers less and less like the student.
-minutes: 35
+minutes: 65
 extends: centipede
 
 stages:

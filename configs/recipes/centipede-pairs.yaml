@@ -1,5 +1,5 @@
 description: The six pairs of bodies in the MIKT slides, each with scratch, MLPP, MIKT and graft.
-minutes: 55
+minutes: 100
 extends: centipede
 
 stages:

@@ -1,5 +1,5 @@
 description: Teachers with 4 and 6 legs together, for a student with 8, over 2M frames.
-minutes: 24
+minutes: 45
 extends: centipede
 
 stages:

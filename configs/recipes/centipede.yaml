@@ -1,5 +1,5 @@
 description: A teacher with 6 legs speeds up a student with 8, against scratch and the published baselines.
-minutes: 17
+minutes: 40
 
 all:
   data.env: Locomotion

@@ -1,5 +1,5 @@
 description: The gridworld's skills on a goal that no source task used.
-minutes: 1
+minutes: 2
 extends: gridworld
 
 stages:

@@ -1,5 +1,5 @@
 description: Eight skills on the shadow gridworld, in each feature space (the paper's Figure 1).
-minutes: 1
+minutes: 2
 
 all:
   data.env: ShadowGrid

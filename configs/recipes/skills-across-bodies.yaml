@@ -1,5 +1,5 @@
 description: Directional skills carried from 4 legs to 8, and from the Ant to 4 legs, then used on waypoints.
-minutes: 36
+minutes: 55
 
 all:
   data.env: Navigation
