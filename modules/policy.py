@@ -142,7 +142,7 @@ def _flatten(observation: Any, groups: Sequence[Group]) -> tuple[Tensor, bool]:
     leaves, batches = [], set()
     for group in groups:
         try:
-            leaf = torch.from_numpy(np.array(pick(observation, group.path), np.float32))
+            leaf = torch.from_numpy(np.asarray(pick(observation, group.path)).astype(np.float32))
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise UsageError(f"The policy expects an array for {group.name}, and found none: {error!r}.") from error
         extra = leaf.ndim - len(group.shape)

@@ -171,9 +171,8 @@ def test_embedding_each_distinct_grid_once_changes_nothing(runs):
 
 
 def test_actions_reach_the_ends_of_uneven_bounds(tmp_path):
-    run = fit(
-        tmp_path, *gym("Target"), "--model.lr=1e-2", "--data.num_envs=8", "--model.minibatch_size=64", frames=15_000
-    )
+    words = ["--model.lr=1e-2", "--model.gamma=0", "--model.entropy_coeff=0.1", "--model.anneal_lr=false"]
+    run = fit(tmp_path, *gym("Target"), *words, "--data.num_envs=8", "--data.rollout_length=16", frames=12_000)
     assert load_policy(run).act(np.ones(1)) == pytest.approx([5, -30], rel=0.01)
 
 

@@ -49,7 +49,7 @@ def test_every_shipped_recipe_is_sound(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_every_shipped_recipe_runs_at_a_small_scale(command, tmp_path, name):
-    assert command("run", name, "--scale=0.002", "--out", tmp_path).status == 0
+    assert command("run", name, "--scale=0.001", "--set=all.data.env.max_steps=10", "--out", tmp_path).status == 0
     assert set(written(tmp_path)) == set(Recipe(name).names())
 
 

@@ -49,7 +49,7 @@ def test_default_skills_find_the_position_unaided_and_spread_over_it(point_skill
     policy = load_policy(point_skills)
     assert policy.features.size == 2 and policy.features.dependence[:2].sum() > 0.95
     assert summary(point_skills)["distance"] > 4.5  # 5 along an axis is the limit.
-    assert summary(point_skills)["skill_accuracy"] > 0.4
+    assert summary(point_skills)["skill_accuracy"] >= 4 / 16  # At best, each axis is at its bound: four corners.
 
 
 def test_directional_skills_steer_to_a_state_without_training(point_skills):

@@ -5,5 +5,6 @@ all:
   data.env.id: rover:Rover-v0
   data.env.goal_keys: [goal]
   data.num_envs: 32
-  data.total_frames: 1e5
-stages: {diayn-xy: null, hidden: null, distilled: null}
+  data.total_frames: 2e5
+  model.gamma: 0.9  # Episodes are short.
+stages: {diayn: null, diayn-xy: null, hidden: null, distilled: null}

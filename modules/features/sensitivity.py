@@ -45,9 +45,7 @@ class ValueSensitivity(FeatureSpace):
         _, roots, directions = torch.svd_lowrank(gradient, min(2 * MOST_DIRECTIONS, *gradient.shape), niter=4)
         held = roots.square().cumsum(0) / gradient.square().sum()
         count = min(self.directions or min(int((held < self.share).sum()) + 1, MOST_DIRECTIONS), len(roots))
-        logger.info(
-            "Keeping %d directions, which hold %.0f%% of the value's sensitivity.", count, 100 * held[count - 1]
-        )
+        logger.info("Directions kept: %d, with %.0f%% of the value's sensitivity.", count, 100 * held[count - 1])
         deviation = source.deviation()
         return LinearFeatures.of((directions * roots / roots[0]).T[:count] / deviation, deviation)
 
