@@ -49,7 +49,10 @@ def test_every_shipped_recipe_is_sound(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_every_shipped_recipe_runs_at_a_small_scale(command, tmp_path, name):
-    assert command("run", name, "--scale=0.001", "--set=all.data.env.max_steps=10", "--out", tmp_path).status == 0
+    words = ["--scale=0.001", "--set=all.data.env.max_steps=10"]
+    if name == "skills-across-bodies":  # So young a critic depends on the Ant's joints, which cannot carry over.
+        words.append("--set=ant-teacher.model.features=ChosenEntries")
+    assert command("run", name, *words, "--out", tmp_path).status == 0
     assert set(written(tmp_path)) == set(Recipe(name).names())
 
 
