@@ -81,6 +81,8 @@ def measure(name: str, work: Work) -> dict[str, float]:
             "mikt": ["--model=MIKTModule", f"--model.teacher={earlier}"],
             "diayn": [*skills, "--model.objective=DIAYN", "--model.objective.noise=0.5"],
             "directional": skills,
+            "envpool": ["--data.env.envpool=true"],
+            "compiled": ["--model.compile=true"],
             "warp": ["--data.env.backend=warp"],
         }.get(variant, [])
         if variant == "warp":  # Its kernels are compiled once on a machine, and then cached.

@@ -29,7 +29,7 @@ WORKS = {
     "navigation": Work("AntNavigation", (OURS, "skillgraft-diayn", "skillgraft-directional"), 16),
     "gridworld": Work("ShadowGrid", (OURS, "sb3"), 24, rollout_length=32),
     "cartpole": Work("CartPole-v1", (OURS, "sb3"), 100, **SMALL),
-    "hopper": Work("Hopper-v5", (OURS, "sb3"), 25, **SMALL),
+    "hopper": Work("Hopper-v5", (OURS, "skillgraft-envpool", "sb3"), 25, **SMALL),
 }
 # These run only when they are named.
 EXTRA_WORKS = {

@@ -96,7 +96,7 @@ class LocalCopies:
 class NativeCopies(LocalCopies):
     """A vector environment that resets a finished copy during its next step, as Gymnasium's own do."""
 
-    def __init__(self, vector: VectorEnv, groups: Sequence[Group], seed: int) -> None:
+    def __init__(self, vector: VectorEnv, groups: Sequence[Group], seed: int | None) -> None:
         self.vector, self.groups, self.seed = vector, groups, seed
         self.first = self._current = 0
         self.signals = np.zeros((0, 4), np.float32)

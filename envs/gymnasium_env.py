@@ -36,6 +36,7 @@ class GymnasiumEnv(Environment):
         goal_keys: Keys of a Dict observation that name the goal. Skills and features never see them.
         workers: Worker processes. By default a few steps are timed to choose. Results do not depend on it.
         native: Use the environment's own vector implementation, if it has one and there are no wrappers.
+        envpool: Step EnvPool's C++ version of the environment instead. It needs `pip install envpool`.
     """
 
     def __init__(
@@ -46,16 +47,19 @@ class GymnasiumEnv(Environment):
         goal_keys: list[str] | None = None,
         workers: int | None = None,
         native: bool = True,
+        envpool: bool = False,
     ) -> None:
         require_within(0, 1024, workers=workers)
-        self.id, self.kwargs, self.workers = id, kwargs or {}, workers
+        if envpool and (wrappers or workers):
+            raise UsageError("EnvPool takes neither wrappers nor workers.")
+        self.id, self.kwargs, self.workers, self.envpool = id, kwargs or {}, workers, envpool
         self.make = partial(_make, id, self.kwargs, wrappers or [])
         with self.make() as env:
             self.observation_space, self.action_space, spec = env.observation_space, env.action_space, env.spec
             self.frames_per_second = env.metadata.get("render_fps") or 20
         self.spaces = Spaces.from_gymnasium(self.observation_space, self.action_space, goal_keys or ())
         self.groups = self.spaces.observation + self.spaces.context
-        self.native = native and not (wrappers or workers) and bool(spec and spec.vector_entry_point)
+        self.native = envpool or (native and not (wrappers or workers) and bool(spec and spec.vector_entry_point))
         self.max_steps = spec.max_episode_steps if spec and not self.native else None
         self._parts: list[Any] = []
 
@@ -65,14 +69,17 @@ class GymnasiumEnv(Environment):
         return [*arguments["id"].split(":")[:-1], *(path.rpartition(".")[0] for path in paths if "." in path)]
 
     def resettable(self) -> Self:
-        return self.replace(native=False) if self.native else self
+        return self.replace(native=False, envpool=False) if self.native else self
 
     def drawable(self) -> Self:
-        return self.replace(kwargs=self.kwargs | {"render_mode": "rgb_array"}, workers=0, native=False)
+        return self.replace(kwargs=self.kwargs | {"render_mode": "rgb_array"}, workers=0, native=False, envpool=False)
 
     def open(self, num_envs: int, seed: int, device: torch.device, threads: int) -> None:
         super().open(num_envs, seed, torch.device("cpu"), threads)
         self._edges = [0, num_envs]
+        if self.envpool:
+            self._parts = [NativeCopies(self._pool(num_envs, seed, threads), self.groups, seed=None)]
+            return
         if self.native:
             vector = gymnasium.make_vec(self.id, num_envs, "vector_entry_point", **self.kwargs)  # type: ignore[arg-type]
             if NativeCopies.accepts(vector):
@@ -122,6 +129,17 @@ class GymnasiumEnv(Environment):
     def _keep(self, replies: Sequence[Any]) -> None:
         leaves = zip(*(reply.leaves for reply in replies), strict=True)
         self._observed = encode(self.groups, [torch.from_numpy(np.concatenate(each)) for each in leaves])
+
+    def _pool(self, num_envs: int, seed: int, threads: int) -> gymnasium.vector.VectorEnv:
+        envpool = import_module("envpool")
+        if self.id not in envpool.list_all_envs():
+            raise UsageError(f"EnvPool has no {self.id}.")
+        # Its seeds are 32-bit and signed, and each copy adds its index.
+        pool = envpool.make_gymnasium(self.id, num_envs=num_envs, seed=seed % 2**30, num_threads=threads, **self.kwargs)
+        theirs = Spaces.from_gymnasium(pool.observation_space, pool.action_space).summary()
+        if theirs != (ours := Spaces.from_gymnasium(self.observation_space, self.action_space).summary()):
+            raise UsageError(f"EnvPool's {self.id} has {theirs}. Gymnasium's has {ours}.")
+        return pool
 
     def _useful_workers(self, threads: int) -> int:
         probe = LocalCopies(self.make, self.groups, [0], 0)

@@ -85,6 +85,11 @@ def test_a_native_vectors_reset_steps_are_neither_learned_from_nor_counted():
     assert spy.rows[0]["episode_return"] == spy.rows[0]["episode_length"] > 12
 
 
+def test_cartpole_is_learned_on_envpool(tmp_path):
+    pytest.importorskip("envpool")
+    assert summary(fit(tmp_path, *gym("CartPole-v1", "--data.env.envpool=true"), frames=40_000))["return"] > 150
+
+
 def test_wrappers_and_kwargs_reach_the_environment(tmp_path):
     wrappers = "--data.env.wrappers=[{gymnasium.wrappers.ClipReward: {max_reward: 0.25}}, TimeAwareObservation]"
     run = fit(tmp_path, *gym("Constant", wrappers, "--data.env.kwargs={max_episode_steps: 3}"), *TINY)
@@ -94,6 +99,7 @@ def test_wrappers_and_kwargs_reach_the_environment(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        (gym("CartPole-v1", "--data.env.envpool=true", "--data.env.workers=2"), "neither wrappers nor workers"),
         (gym("CartPol-v1"), "Did you mean: `CartPole`"),
         (gym("no_such_module:Thing-v0"), "Cannot import no_such_module"),
         (gym("CartPole-v1", "--data.env.kwargs={gravity: 3}"), "gravity"),
