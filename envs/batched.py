@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import numpy as np
 import torch
 from tensordict import TensorDict
 from torch import Tensor
@@ -88,6 +89,8 @@ class BatchedEnv(EnvBase):
             transition |= {name: value.float() for name, value in self.task.info().items()}
         transition = {name: value.unsqueeze(-1) for name, value in transition.items()}
         transition |= {"observation": observation, "context": context}
+        if self.task.device == self.device:
+            return transition
         return {name: value.to(self.device) for name, value in transition.items()}
 
     def restart(self, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -179,10 +182,9 @@ class BatchedEnv(EnvBase):
 
     def _require_finite(self, observation: Tensor, context: Tensor, reward: Tensor | None = None) -> None:
         parts = [observation, context] if reward is None else [observation, context, reward.unsqueeze(-1)]
-        values = torch.cat(parts, -1)
-        # Zero times anything but a NaN or an infinity is zero.
-        if (values * 0).sum() == 0:
+        if all(np.isfinite(part.numpy()).all() for part in parts):  # NumPy is quicker to call.
             return
+        values = torch.cat(parts, -1)
         copy, entry = (~values.isfinite()).nonzero()[0].tolist()
         names = [*self.task.spaces.entry_names, *["the goal"] * context.shape[-1], "the reward"]
         raise TrainingError(

@@ -22,6 +22,8 @@ from skillgraft.modules.surrogate import Surrogate, estimate_advantages
 
 # Replaying the loss freezes Python values in it, so it is done only where all the code is known to allow that.
 REPLAYABLE_PACKAGES = ("skillgraft.", "torch.")
+# Compiling saves about a millisecond on each.
+STEPS_WORTH_COMPILING = 10_000
 
 
 class PPOModule(Phase):
@@ -40,6 +42,7 @@ class PPOModule(Phase):
         anneal_entropy: Lower it linearly to zero over the budget.
         critic_coeff: Weight of the critic's squared error, in normalised units.
         max_grad_norm: The norm to which each part's gradient is clipped.
+        compile: Compile the loss and its gradient. By default, on a CPU, if the budget holds 10,000 minibatches.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class PPOModule(Phase):
         anneal_entropy: bool = False,
         critic_coeff: float = 0.5,
         max_grad_norm: float = 1.0,
+        compile: bool | None = None,
     ) -> None:
         super().__init__()
         require_within(0, 1, gamma=gamma, gae_lambda=gae_lambda)
@@ -67,6 +71,7 @@ class PPOModule(Phase):
         self.lr, self.anneal_lr, self.epochs, self.minibatch_size = lr, anneal_lr, epochs, minibatch_size
         self.clip_epsilon, self.max_grad_norm = clip_epsilon, max_grad_norm
         self.entropy_coeff, self.anneal_entropy, self.critic_coeff = entropy_coeff, anneal_entropy, critic_coeff
+        self.compile_update = compile
         self.start = Start()
 
     def build(self) -> None:
@@ -97,7 +102,7 @@ class PPOModule(Phase):
         classes = [type(each) for each in (*self.modules(), self.agent.network)]
         replay = all(each.__module__.startswith(REPLAYABLE_PACKAGES) for each in classes)
         self._entropy_weight: Tensor = surrogate.entropy_coeff
-        self._gradients = Gradients(loss, self._parameter_groups(), self.max_grad_norm, replay)
+        self._gradients = Gradients(loss, self._parameter_groups(), self.max_grad_norm, replay, self._compiles())
 
     def training_step(self, rollout: TensorDict) -> dict[str, float]:
         """One update from one rollout, `[envs, time]`. Returns the rollout's row of metrics."""
@@ -114,6 +119,13 @@ class PPOModule(Phase):
         row = {"frames": self.data.frames} | self.data.record(rollout) | row
         self.log("episode_return", row["episode_return"], logger=False, batch_size=1)
         return row
+
+    def _compiles(self) -> bool:
+        if self.compile_update is not None:
+            return self.compile_update
+        rows = self.data.num_envs * self.data.rollout_length
+        steps = self.data.total_frames / self.data.frames_per_rollout * self.epochs * max(rows / self.minibatch_size, 1)
+        return self.device.type == "cpu" and steps >= STEPS_WORTH_COMPILING
 
     def _fill_buffer(self, rollout: TensorDict) -> TensorDict:
         """What the loss needs, normalised once for all epochs."""

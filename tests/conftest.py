@@ -20,6 +20,7 @@ TESTS = Path(__file__).parent
 os.environ["PYTHONPATH"] = os.pathsep.join([str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])])
 
 TINY = ["--data.num_envs=8", "--data.rollout_length=16", "--model.epochs=1", "--model.minibatch_size=64"]
+TINY += ["--model.compile=false"]  # Some tests interrupt a long budget.
 GRID = ["--data.env=ShadowGrid"]
 ANT = ["--data.env=Navigation", "--data.env.max_steps=20", "--data.threads=1"]
 SKILLS = ["--model=DiscriminatorSkillModule"]

@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 
@@ -147,18 +149,29 @@ def test_the_normaliser_has_the_moments_of_all_that_it_saw(sizes, offset):
     np.testing.assert_allclose(normaliser.variance, everything.var(0), atol=0.02)
 
 
-@pytest.mark.parametrize("task", [ShadowGrid, Navigation])
-def test_replaying_the_loss_trains_as_running_it_does(task):
+@pytest.mark.parametrize(("task", "compile"), [(ShadowGrid, False), (Navigation, False), (Navigation, True)])
+def test_replaying_the_loss_trains_as_running_it_does(task, compile, caplog):
     class Yours(PPOModule):
         """A class from outside the package, whose loss is never replayed."""
 
     results = []
     for kind in (PPOModule, Yours):
         torch.manual_seed(0)
-        module = kind(entropy_coeff=0.1, anneal_entropy=True, epochs=2)
+        module = kind(entropy_coeff=0.1, anneal_entropy=True, epochs=2, compile=compile)
         train(module, ExperienceDataModule(task(), 32, 16, 1024))
         results.append(module.state_dict())
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+    assert "could not be compiled" not in caplog.text or not shutil.which("g++")
+
+
+@pytest.mark.slow
+def test_without_a_compiler_the_run_is_the_uncompiled_one(tmp_path):
+    words = [*gym("CartPole-v1"), *TINY]
+    command = [sys.executable, "-m", "skillgraft.cli", "fit", *words, "--model.compile=true", "--data.total_frames=256"]
+    bare = os.environ | {"CXX": "no-such-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    result = subprocess.run([*command, f"--out={tmp_path / 'a'}"], env=bare, capture_output=True, text=True, check=True)
+    assert "could not be compiled" in result.stderr
+    assert rows(tmp_path / "a", timings=False) == rows(fit(tmp_path / "b", *words), timings=False)
 
 
 def test_embedding_each_distinct_grid_once_changes_nothing(runs):

@@ -54,6 +54,14 @@ def test_objectives_keep_their_memory_across_a_resume(command, tmp_path, objecti
     assert_same_run(*(fit(tmp_path / name, *words, frames=700) for name in "ab"))
 
 
+@pytest.mark.slow
+def test_a_compiled_loss_that_draws_noise_resumes_identically(command, tmp_path):
+    words = [*SKILLS, "--model.features=WholeState", "--model.objective=DIAYN", "--model.objective.noise=0.5"]
+    words += [*ANT, *TINY, "--model.compile=true"]
+    command("fit", *words, "--data.total_frames=700", "--out", tmp_path / "a", signal_at(2))
+    assert_same_run(*(fit(tmp_path / name, *words, frames=700) for name in "ab"))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGUSR1])
 def test_ctrl_c_and_slurms_warning_save_too(command, tmp_path, number):
     assert command("fit", *GRID, *TINY, "--out", tmp_path, signal_at(0, number)).status == 128 + number

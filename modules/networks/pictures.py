@@ -1,7 +1,9 @@
 """The embedding of observations that contain pictures."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -38,8 +40,6 @@ class PictureEmbedding(nn.Module):
 class Picture(nn.Module):
     """Embeds one picture. In training, one with few `variants` is embedded once for each that a batch holds."""
 
-    multipliers: Tensor
-
     def __init__(
         self,
         where: slice,
@@ -52,9 +52,6 @@ class Picture(nn.Module):
         super().__init__()
         self.where, self.shape, self.variants, self.activation = where, shape, variants, activation
         self.layers = _convolutions(shape, channels, width)
-        size = (where.stop - where.start) * bool(variants)
-        multipliers = torch.randint(2**62, (size,), generator=torch.Generator().manual_seed(0))
-        self.register_buffer("multipliers", multipliers, persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
         rows = observation[..., self.where].reshape(-1, self.where.stop - self.where.start)
@@ -70,10 +67,16 @@ class Picture(nn.Module):
 
     def _distinct(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """A row of each variant and each row's variant. Unlike `torch.unique`, shapes are fixed and can be replayed."""
-        hashes, order = (rows.view(torch.int32) * self.multipliers).sum(-1).sort()
+        hashes, order = (rows.view(torch.int32) * _multipliers(rows.shape[1], rows.device)).sum(-1).sort()
         sorted_variant = (hashes.diff(prepend=hashes[:1]) != 0).cumsum(0)
         representatives = order.new_zeros(self.variants).scatter(0, sorted_variant, order)
         return representatives, torch.empty_like(order).scatter(0, order, sorted_variant)
+
+
+@cache
+def _multipliers(size: int, device: torch.device) -> Tensor:
+    """One tensor for the actor and the critic, so that a recording of both hashes each batch once."""
+    return torch.from_numpy(np.random.default_rng(0).integers(2**62, size=size)).to(device)
 
 
 def _convolutions(shape: tuple[int, int, int], channels: Sequence[int], outputs: int) -> nn.Sequential:
