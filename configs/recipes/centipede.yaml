@@ -6,13 +6,19 @@ all:
   data.env.body: Centipede
   data.env.body.legs: 8
   data.total_frames: 1e6
-  model.network.initial_log_std: -1.6
+  model.network.initial_log_std: -1.4
   model.network.squash: false
+  model.gae_lambda: 0.8
   model.lr: 5e-4
   model.epochs: 5
 
 stages:
-  teacher: {shared: true, data.env.body.legs: 6, data.total_frames: 4e6}
+  teacher:
+    shared: true
+    data.env.body.legs: 6
+    data.total_frames: 4e6
+    model.network.initial_log_std: -1.6
+    model.gae_lambda: 0.95
   scratch: {}
   mlpp: {model: MLPPModule, model.teacher: teacher, baseline: scratch}
   mikt: {model: MIKTModule, model.teacher: teacher, baseline: scratch}

@@ -55,7 +55,10 @@ class GraftStart(TaughtStart):
             label, best, states = self._best_by_trial(phase, {"a fresh start": fresh} | candidates)
             if best is not fresh:
                 logger.info("Starting from %s.", label)
-                return best if _same_shape(best.network, network) else _reshaped(best, fresh, states)
+                student = best if _same_shape(best.network, network) else _reshaped(best, fresh, states)
+                # A trained teacher has too little noise left to explore a new body with.
+                torch.nn.init.constant_(student.actions.log_std, network.initial_log_std)
+                return student
         logger.info("No start by name beats a fresh one, so the student learns through mixed layers at first.")
         return MixedAgent(network, spaces, teachers)
 
