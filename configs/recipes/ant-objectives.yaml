@@ -11,8 +11,12 @@ stages:
   directional:
     model: DiscriminatorSkillModule
     model.source: source
+    model.network.hidden_sizes: [128, 128]
     model.network.goal_layer: 0
+    model.gamma: 0.97
+    model.gae_lambda: 0.9
     model.lr: 1e-3
+    data.rollout_length: 32
     data.total_frames: 2e6
   vic: {like: value, model.objective: VIC}
   valor: {like: value, model.objective: VALOR}
