@@ -7,7 +7,7 @@ from skillgraft.modules.features.hidden import AgentLayer, HiddenLayer
 from skillgraft.modules.features.sensitivity import ValueSensitivity
 from skillgraft.modules.finetune import FineTuneModule
 from skillgraft.modules.meta import MetaControllerModule
-from skillgraft.modules.networks.agent import Agent
+from skillgraft.modules.networks.agent import Agent, FocusedAgent
 from skillgraft.modules.networks.mixed import MixedAgent
 from skillgraft.modules.networks.network import Network
 from skillgraft.modules.networks.priors import ContinuousSkills, DiscreteSkills
@@ -41,6 +41,7 @@ __all__ = [
     "DistilledCritic",
     "FeatureSpace",
     "FineTuneModule",
+    "FocusedAgent",
     "FrozenFeatures",
     "GraftModule",
     "GridPosition",

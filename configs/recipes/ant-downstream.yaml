@@ -8,16 +8,19 @@ stages:
   distilled: null
   value: null
 
-  # Long episodes, with switches, so that a skill works from anywhere and in mid-stride.
+  # Switches teach a skill to work from anywhere and in mid-stride, and the long horizon not to fall over.
   skills:
     model: DiscriminatorSkillModule
     model.source: source
+    model.network.hidden_sizes: [128, 128]
     model.network.goal_layer: 0
+    model.gae_lambda: 0.9
     model.lr: 1e-3
     model.switch_every: 100
-    data.env.max_steps: 600
+    data.env.max_steps: 250
+    data.rollout_length: 32
     data.total_frames: 2e6
-  diayn: {model.switch_every: 100, data.env.max_steps: 600}
+  diayn: {model.network.hidden_sizes: [128, 128], model.switch_every: 100, data.env.max_steps: 250}
 
   # Scratch gets the source's and the skills' frames too.
   far-goal-scratch:

@@ -74,6 +74,20 @@ class Agent(Configurable, nn.Module):
         return self
 
 
+class FocusedAgent(Agent):
+    """An agent whose normalised entries are each multiplied by `focus`, so that it learns from some sooner."""
+
+    focus: Tensor
+
+    def __init__(self, network: Network, spaces: Spaces) -> None:
+        super().__init__(network, spaces)
+        self.register_buffer("focus", torch.ones(spaces.observation_size))
+
+    def normalise(self, observation: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        observation, context = super().normalise(observation, context)
+        return observation * self.focus, context
+
+
 def _channel_pools(spaces: Spaces) -> Tensor | None:
     pictures = [(group.image, where) for group, where in spaces.slices() if group.image]
     pools = torch.arange(spaces.observation_size)
