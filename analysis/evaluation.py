@@ -69,7 +69,7 @@ class SkillEvaluator(Evaluator):
         task = self.policy.checkpoint.env().reward_free()
         on_grid = isinstance(task, ShadowGrid)
         if isinstance(task, Navigation):
-            task = task.replace(max_steps=COVERAGE_STEPS)
+            task = task.replace(max_steps=COVERAGE_STEPS, ends_on_fall=False)
         count = episodes or (GRID_EPISODES if on_grid else COVERAGE_EPISODES)
         prior = self.policy.prior
         skills = prior.encode(prior.spread(count))

@@ -7,7 +7,7 @@ from typing import Any
 # The keys under `model` that name other runs.
 RUN_KEYS = ("source", "teacher", "skills")
 # These change how fast a run goes, or how far, and not what it is.
-FREE_KEYS = {"data.total_frames", "data.threads", "data.torch_threads", "data.env.workers"}
+FREE_KEYS = {"model.compile", "data.total_frames", "data.threads", "data.torch_threads", "data.env.workers"}
 LONGEST_VALUE = 60
 
 

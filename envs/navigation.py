@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from skillgraft.envs.bodies.ant import Ant
-from skillgraft.envs.bodies.base import Body
+from skillgraft.envs.bodies.base import Body, has_free_root
 from skillgraft.envs.errors import UsageError, require_positive, require_within
 from skillgraft.envs.mujoco_task import Backend, Integrator
 from skillgraft.envs.planar_task import PlanarTask
@@ -16,6 +16,7 @@ SOURCE_GOALS = tuple(
     (round(5 * math.cos(turn), 6), round(5 * math.sin(turn), 6)) for turn in (0, math.tau / 3, -math.tau / 3)
 )
 DISTANCE_EPSILON = 0.1
+STEEPEST_TILT = math.radians(60)
 
 
 class Navigation(PlanarTask):
@@ -32,6 +33,8 @@ class Navigation(PlanarTask):
         control_cost: Weight of the squared action in the `dense` reward.
         waypoints: Number of goals in a `waypoints` episode.
         waypoint_range: Each waypoint is drawn within this many metres of the last, in x and in y.
+        ends_on_fall: End an episode when the body tilts by 60°. It is meant for skill discovery: the `dense`
+            reward is mostly negative, so there a fall would pay. `coverage` is measured without it.
         max_steps: The time limit: 600 for `waypoints` and 200 otherwise, by default.
         integrator: In place of the model's own, which is RK4 for the built-in bodies. Another is another task.
         backend: MuJoCo on CPU threads, or MuJoCo Warp on the trainer's device.
@@ -49,6 +52,7 @@ class Navigation(PlanarTask):
         control_cost: float = 0.01,
         waypoints: int = 4,
         waypoint_range: float = 7.5,
+        ends_on_fall: bool = False,
         max_steps: int | None = None,
         integrator: Integrator | None = None,
         backend: Backend = "threads",
@@ -58,7 +62,9 @@ class Navigation(PlanarTask):
         if not goals:
             raise UsageError("goals must hold at least one position.")
         super().__init__(body or Ant(), 2, max_steps or (600 if reward == "waypoints" else 200), integrator, backend)
-        self.reward, self.goals = reward, goals
+        if ends_on_fall and not has_free_root(self.model):
+            raise UsageError("ends_on_fall needs a body whose first joint is free.")
+        self.reward, self.goals, self.ends_on_fall = reward, goals, ends_on_fall
         self.radius = radius or (1.0 if reward == "dense" else 1.5)
         self.progress_weight, self.control_cost = progress_weight, control_cost
         self.waypoint_range = waypoint_range
@@ -90,15 +96,21 @@ class Navigation(PlanarTask):
             self.reached = arrived.float()
             progress = (before - self.distance) * (self.progress_weight / self.seconds_per_step)
             cost = (self.distance + DISTANCE_EPSILON).log() + self.control_cost * action.square().sum(-1)
-            return progress - cost, torch.zeros_like(arrived)
+            return progress - cost, self._fallen()
         self.reached = self.reached + arrived
         finished = self.reached >= self.goals_per_episode
         if self.reward == "waypoints":
             self.goal = self.goal + (arrived & ~finished)[:, None] * self.waypoint_range * self.uniform(2)
-        return arrived.float(), finished
+        return arrived.float(), finished | self._fallen()
 
     def info(self) -> dict[str, Tensor]:
         return super().info() | {"success": self.reached / self.goals_per_episode}
+
+    def _fallen(self) -> Tensor:
+        if not self.ends_on_fall:
+            return torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        tilt_cosine = 1 - 2 * self.physics.qpos[:, 4:6].square().sum(-1)
+        return tilt_cosine < math.cos(STEEPEST_TILT)
 
     def _distance(self) -> Tensor:
         return torch.linalg.vector_norm(self.physics.qpos[:, :2] - self.goal, dim=-1).float()

@@ -1,6 +1,7 @@
 """Skill discovery in a frozen feature space."""
 
 import logging
+import math
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from skillgraft.datamodules import ranks
 from skillgraft.envs import BatchedEnv, Environment, Spaces, UsageError
-from skillgraft.envs.errors import require_positive
+from skillgraft.envs.errors import require_positive, require_within
 from skillgraft.modules.checkpoint import Checkpoint
 from skillgraft.modules.features.base import FeatureSpace, FrozenFeatures, SourceData
 from skillgraft.modules.features.carried import carry, turn_to_match
@@ -42,6 +43,7 @@ class DiscriminatorSkillModule(PPOModule):
         teacher: A skill run, on any body, to be grafted onto this one.
         untrained_teacher: Replace the teacher's policy with a random one, as a control.
         switch_every: Replace the skill in mid-episode after this many steps on average, as a meta-controller will.
+        termination_penalty: Taken from the objective's reward when the environment ends an episode, as by a fall.
     """
 
     features: FrozenFeatures
@@ -56,16 +58,19 @@ class DiscriminatorSkillModule(PPOModule):
         teacher: str | None = None,
         untrained_teacher: bool = False,
         switch_every: int | None = None,
+        termination_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require_positive(switch_every=switch_every)
+        require_within(0, math.inf, termination_penalty=termination_penalty)
         if source is None and (features.needs_source if features is not None else teacher is None):
             raise UsageError(
                 f"{type(features or ValueSensitivity()).__name__} features need a source: train PPOModule on this "
                 "body, and give its run as source. WholeState and ChosenEntries need none."
             )
         self.source, self.teacher, self.switch_every = source, teacher, switch_every
+        self.termination_penalty = termination_penalty
         self._choices = (features, objective)  # In a tuple, so that they do not become parts before they are built.
         self._collapse_reported = False
         if teacher is not None:
@@ -107,7 +112,8 @@ class DiscriminatorSkillModule(PPOModule):
         steps = feature_steps(self.features, rollout)
         self.objective.progress.fill_(self.data.progress)
         memory = self.data.memory if learning else {}
-        rollout["next", "reward"] = self.objective.reward(steps, memory).unsqueeze(-1)
+        penalty = self.termination_penalty * rollout["next", "terminated"]
+        rollout["next", "reward"] = self.objective.reward(steps, memory).unsqueeze(-1) - penalty
         if learning:
             self.objective.learn_from(steps, memory)
             self._separation = float(ranks.average_(separation(steps)))

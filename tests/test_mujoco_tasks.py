@@ -110,6 +110,18 @@ def test_waypoints_follow_each_other():
         goal = step["context"]
 
 
+@pytest.mark.parametrize(
+    ("degrees", "ends_on_fall", "ends"), [(50, True, False), (70, True, True), (170, False, False)]
+)
+def test_tipping_over_ends_navigation_only_when_asked(degrees, ends_on_fall, ends):
+    env = gymnasium.make("skillgraft/AntNavigation-v0", ends_on_fall=ends_on_fall).unwrapped
+    env.reset(seed=0)
+    qpos, half = env.model.qpos0.copy(), np.radians(degrees) / 2
+    qpos[2:] = 3, np.cos(half), 0, np.sin(half), 0, 0, 1, 0, -1, 0, -1, 0, 1  # In the air, ankles within range.
+    env.set_state(qpos, np.zeros(env.model.nv))
+    assert env.step(np.zeros(8))[2] == ends
+
+
 def test_posture_pays_for_height_and_heading_wherever_the_body_is():
     env = make("AntPosture")
     env.reset(seed=0)

@@ -186,6 +186,24 @@ def test_a_held_skill_sums_discounted_rewards_and_stops_at_the_episodes_end(tmp_
     assert (spy.rows[0]["frames"], spy.rows[0]["episode_return"]) == (24, 5)
 
 
+def test_a_termination_costs_a_skill_its_penalty():
+    rewards = []
+    for penalty in (0, 2.5):
+        torch.manual_seed(0)
+        spy, data = Spy(), ExperienceDataModule(GymnasiumEnv("toy_envs:Countdown-v0"), 2, 10, 24)
+        data.seed = 0
+        train(DiscriminatorSkillModule(None, WholeState(), DIAYN(), termination_penalty=penalty), data, spy)
+        rewards.append(spy.rollouts[0][0]["next", "reward"].flatten())
+    assert (rewards[0] - rewards[1]).tolist() == pytest.approx([0, 0, 0, 0, 2.5] * 2, abs=1e-6)
+
+
+def test_a_meta_controller_sees_most_what_the_features_depend_on(tmp_path):
+    skills = fit(tmp_path / "a", *SKILLS, "--model.features=ChosenEntries", *ANT, *TINY)
+    run = fit(tmp_path / "b", "--model=MetaControllerModule", f"--model.skills={skills}", "--model.hold=2", *ANT, *TINY)
+    focus = load_policy(run).agent.focus
+    assert focus.max() == 1 and focus[:2].min() > 0.3 and focus[2:].tolist() == pytest.approx([0.1] * 27)
+
+
 def test_collapsed_skills_are_reported_and_a_constant_entry_stays_finite(command, tmp_path):
     words = [*SKILLS, "--model.features=WholeState", "--model.objective=DIAYN", *gym("Constant"), *TINY]
     result = command("fit", *words, "--data.total_frames=1024", "--out", tmp_path)

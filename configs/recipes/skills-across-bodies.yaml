@@ -5,24 +5,46 @@ all:
   data.env: Navigation
   data.env.body: Centipede
   data.env.body.legs: 4
-  data.num_envs: 64
-  data.total_frames: 2e6
-  model.network.initial_log_std: -1
+  data.num_envs: 128
+  model.network.initial_log_std: -1.4
   model.minibatch_size: 512
 
 stages:
-  source: {shared: true, model.gamma: 0.98, model.lr: 2e-3}
-  teacher: {shared: true, model: DiscriminatorSkillModule, model.source: source, model.network.goal_layer: 0, model.switch_every: 100}
-  carried: {like: teacher, model.source: null, model.teacher: teacher, data.env.body.legs: 8, data.total_frames: 1e6}
+  # Without an end and a price for falling, a centipede learns one somersault and then lies on its back.
+  teacher:
+    shared: true
+    model: DiscriminatorSkillModule
+    model.features: ChosenEntries
+    model.network.hidden_sizes: [128, 128]
+    model.network.goal_layer: 0
+    model.gamma: 0.98
+    model.gae_lambda: 0.9
+    model.switch_every: 100
+    model.termination_penalty: 4
+    data.env.ends_on_fall: true
+    data.rollout_length: 32
+    data.total_frames: 2e6
+  scratch: {like: teacher, data.env.body.legs: 8}
+  scratch-1m: {like: scratch, data.total_frames: 1e6}
+  carried: {like: scratch-1m, model.features: null, model.teacher: teacher}
   untrained-teacher: {like: carried, model.untrained_teacher: true}
-  # Discovery from scratch is told x and y, which spares it a source run and can only help it.
-  scratch-1m: {like: carried, model.teacher: null, model.features: ChosenEntries}
-  scratch: {like: scratch-1m, data.total_frames: 2e6}
 
-  ant-source: {like: source, shared: true, data.env.body: Ant, data.num_envs: 128, model.network.initial_log_std: 0}
-  ant-teacher: {like: teacher, shared: true, model.source: ant-source, data.env.body: Ant, data.num_envs: 128, model.network.initial_log_std: 0}
+  # These are the `source` and `skills` of ant-downstream.
+  ant-source: {shared: true, data.env.body: Ant, model.network.initial_log_std: 0, model.gamma: 0.98, model.lr: 2e-3, data.total_frames: 1.8e6}
+  ant-teacher:
+    like: teacher
+    shared: true
+    model.source: ant-source
+    model.features: null
+    model.network.initial_log_std: 0
+    model.gamma: 0.99
+    model.termination_penalty: 0
+    data.env.body: Ant
+    data.env.ends_on_fall: false
+    data.env.max_steps: 250
   four-scratch: {like: scratch-1m, data.env.body.legs: 4}
-  four-from-ant: {like: carried, model.teacher: ant-teacher, data.env.body.legs: 4}
+  # The Ant's features have a longer unit, so this is about the same penalty in metres.
+  four-from-ant: {like: carried, model.teacher: ant-teacher, model.termination_penalty: 0.7, data.env.body.legs: 4}
   four-untrained-teacher: {like: four-from-ant, model.untrained_teacher: true}
 
   waypoints-meta:
@@ -36,5 +58,6 @@ stages:
     model.minibatch_size: 128
     data.env.body.legs: 8
     data.env.reward: waypoints
+    data.num_envs: 64
     data.rollout_length: 8
     data.total_frames: 1e6
