@@ -1,5 +1,6 @@
 """This project's contestants, and the bare simulator replaying what they simulated."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -20,13 +21,15 @@ ENVIRONMENTS = {
     "AntNavigation": ["Navigation"],
     "ShadowGrid": ["ShadowGrid", "--model.network.hidden_sizes=[64]"],
 }
+REPLAY_STRIDE = 5
 
 
 class Stopwatch(Callback):
-    """Times training through the real command, from the first frame on, and keeps each state that was stepped."""
+    """Times training through the real command, from the first frame on, and keeps some of the states stepped."""
 
     def __init__(self, keep_states: bool) -> None:
         self.keep_states = keep_states
+        self.keeping = itertools.cycle([True] + [False] * (REPLAY_STRIDE - 1))
         self.steps: list[tuple[Any, Any]] = []
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
@@ -35,7 +38,8 @@ class Stopwatch(Callback):
             step = self.physics.step
 
             def recording_step(control: Any, substeps: int) -> Any:
-                self.steps.append((self.physics.state()[0].clone(), control.numpy()))
+                if next(self.keeping):
+                    self.steps.append((self.physics.state()[0].clone(), control.numpy()))
                 return step(control, substeps)
 
             self.physics.step = recording_step
@@ -82,12 +86,12 @@ def measure(name: str, work: Work) -> dict[str, float]:
             "diayn": [*skills, "--model.objective=DIAYN", "--model.objective.noise=0.5"],
             "directional": skills,
             "envpool": ["--data.env.envpool=true"],
-            "compiled": ["--model.compile=true"],
+            "uncompiled": ["--model.compile=false"],
             "warp": ["--data.env.backend=warp"],
         }.get(variant, [])
         if variant == "warp":  # Its kernels are compiled once on a machine, and then cached.
             train([*words, "--data.total_frames=1", "--data.env.max_steps=2"], earlier)
-        replayed = not variant and work.task in ("Ant-v5", "CentipedeEight") and work.frames < 2e5
+        replayed = not variant and work.task in ("Ant-v5", "CentipedeEight")
         stopwatch = Stopwatch(replayed and work.accelerator == "cpu")
         busy = subprocess.Popen([sys.executable, "-c", "while True: pass"]) if "busy" in variant else None
         try:

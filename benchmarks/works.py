@@ -34,7 +34,7 @@ WORKS = {
 # These run only when they are named.
 EXTRA_WORKS = {
     "ant-shared": replace(WORKS["ant"], contestants=(OURS, "skillgraft-beside-a-busy-process")),
-    "ant-long": replace(WORKS["ant"], contestants=(OURS,), rollouts=160),
+    "ant-long": replace(WORKS["ant"], contestants=(OURS, "skillgraft-uncompiled"), rollouts=160),
     "ant-1280": replace(WORKS["ant"], contestants=(OURS,), num_envs=1280, rollouts=2),
     "ant-4096": replace(WORKS["ant"], contestants=(OURS,), num_envs=4096, rollout_length=16, rollouts=2),
     "centipede-40": Work("Centipede40", (OURS,), 3, **SMALL),

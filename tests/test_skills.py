@@ -190,7 +190,7 @@ def test_a_termination_costs_a_skill_its_penalty():
     rewards = []
     for penalty in (0, 2.5):
         torch.manual_seed(0)
-        spy, data = Spy(), ExperienceDataModule(GymnasiumEnv("toy_envs:Countdown-v0"), 2, 10, 24)
+        spy, data = Spy(), ExperienceDataModule(GymnasiumEnv("toy_envs:Countdown-v0"), 2, 10, 100)
         data.seed = 0
         train(DiscriminatorSkillModule(None, WholeState(), DIAYN(), termination_penalty=penalty), data, spy)
         rewards.append(spy.rollouts[0][0]["next", "reward"].flatten())
