@@ -25,6 +25,7 @@ stages:
   # Scratch gets the source's and the skills' frames too.
   far-goal-scratch:
     baseline: far-goal-scratch
+    model.network.hidden_sizes: [128, 128]
     data.env.reward: sparse
     data.env.goals: [[5, 8.660254]]
     data.total_frames: 4.8e6
@@ -34,6 +35,7 @@ stages:
     model: MetaControllerModule
     model.skills: skills
     model.hold: 20
+    model.network.hidden_sizes: [64, 64]
     model.network.goal_layer: 0
     model.epochs: 8
     model.minibatch_size: 128
@@ -42,7 +44,7 @@ stages:
     data.total_frames: 1e6
   far-goal-diayn: {like: far-goal-meta, model.skills: diayn}
 
-  waypoints-scratch: {baseline: waypoints-scratch, data.env.reward: waypoints, data.total_frames: 4.8e6}
+  waypoints-scratch: {baseline: waypoints-scratch, model.network.hidden_sizes: [128, 128], data.env.reward: waypoints, data.total_frames: 4.8e6}
   waypoints-finetune: {like: far-goal-finetune, baseline: waypoints-scratch, data.env.reward: waypoints}
   waypoints-meta: {like: far-goal-meta, baseline: waypoints-scratch, data.env.reward: waypoints}
   waypoints-diayn: {like: waypoints-meta, model.skills: diayn}
