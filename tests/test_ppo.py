@@ -160,7 +160,8 @@ def test_replaying_the_loss_trains_as_running_it_does(task, compile, caplog):
         module = kind(entropy_coeff=0.1, anneal_entropy=True, epochs=2, compile=compile)
         train(module, ExperienceDataModule(task(), 32, 16, 1024))
         results.append(module.state_dict())
-    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+    fused_rounding = {"rtol": 1e-5, "atol": 1e-5} if compile else {}
+    torch.testing.assert_close(*results, **fused_rounding)
     assert "could not be compiled" not in caplog.text or not shutil.which("g++")
 
 
