@@ -31,19 +31,22 @@ class Pool(VecEnv):
         return self.get_observations(), torch.from_numpy(reward).float(), torch.from_numpy(done), extras
 
 
-def make_runner(env: Pool, work: Work, compile_mode: str | None = None) -> OnPolicyRunner:
+def make_runner(
+    env: Pool, work: Work, compile_mode: str | None = None, deviation: float = 0.4, **algorithm: float
+) -> OnPolicyRunner:
     model = {"class_name": "MLPModel", "hidden_dims": [64, 64], "obs_normalization": True}
     minibatches = work.num_envs * work.rollout_length // work.minibatch_size
     settings = {
         "num_steps_per_env": work.rollout_length,
         "obs_groups": {"actor": ["policy"], "critic": ["policy"]},
-        "actor": model | {"distribution_cfg": {"class_name": "GaussianDistribution", "init_std": 0.4}},
+        "actor": model | {"distribution_cfg": {"class_name": "GaussianDistribution", "init_std": deviation}},
         "critic": dict(model),
         "algorithm": {
             "class_name": "PPO",
             "num_learning_epochs": work.epochs,
             "num_mini_batches": minibatches,
             "entropy_coef": 0,
+            **algorithm,
         },
         "torch_compile_mode": compile_mode,
     }
