@@ -1,5 +1,6 @@
 """The embedding of observations that contain pictures."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -9,6 +10,9 @@ from torch import Tensor, nn
 
 from skillgraft.envs import Spaces
 from skillgraft.modules.networks.layers import dense
+
+# Up to this many entries, a CPU convolves a picture in half the time as products with its gathered patches.
+SMALL_PICTURE = 512
 
 
 class PictureEmbedding(nn.Module):
@@ -52,6 +56,7 @@ class Picture(nn.Module):
         super().__init__()
         self.where, self.shape, self.variants, self.activation = where, shape, variants, activation
         self.layers = _convolutions(shape, channels, width)
+        self._patches = _patches(self.layers, shape) if math.prod(shape) <= SMALL_PICTURE else []
 
     def forward(self, observation: Tensor) -> Tensor:
         rows = observation[..., self.where].reshape(-1, self.where.stop - self.where.start)
@@ -63,7 +68,16 @@ class Picture(nn.Module):
         return embedded.reshape(*observation.shape[:-1], embedded.shape[-1])
 
     def _embed(self, rows: Tensor) -> Tensor:
-        return self.activation(self.layers(rows.reshape(-1, *self.shape)))
+        if not (self.training and rows.is_cpu and self._patches):
+            return self.activation(self.layers(rows.reshape(-1, *self.shape)))
+        # With the batch last, gathering a patch's entry copies one whole row.
+        columns = rows.t()
+        for layer, patches in zip(self.layers[:-2:2], self._patches, strict=True):
+            padded = nn.functional.pad(columns, (0, 0, 1, 0)).contiguous()
+            gathered = padded.index_select(0, patches.flatten()).view(len(patches), -1)
+            columns = torch.addmm(layer.bias[:, None], layer.weight.flatten(1), gathered).relu()
+            columns = columns.unflatten(1, (patches.shape[1], len(rows))).flatten(0, 1)
+        return self.activation(self.layers[-1](columns.t()))
 
     def _distinct(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """A row of each variant and each row's variant. Unlike `torch.unique`, shapes are fixed and can be replayed."""
@@ -77,6 +91,18 @@ class Picture(nn.Module):
 def _multipliers(size: int, device: torch.device) -> Tensor:
     """One tensor for the actor and the critic, so that a recording of both hashes each batch once."""
     return torch.from_numpy(np.random.default_rng(0).integers(2**62, size=size)).to(device)
+
+
+@torch.no_grad()
+def _patches(layers: nn.Sequential, shape: tuple[int, int, int]) -> list[Tensor]:
+    """For each convolution, the input entries under its kernel, `[kernel, places]`. They count from 1; 0 is padding."""
+    found, picture = [], torch.zeros(1, *shape)
+    for layer in layers:
+        if isinstance(layer, nn.Conv2d):
+            entries = torch.arange(1.0, picture.numel() + 1).view_as(picture)
+            found.append(nn.Unfold(layer.kernel_size, 1, layer.padding, layer.stride)(entries)[0].long())
+            picture = layer(picture)
+    return found
 
 
 def _convolutions(shape: tuple[int, int, int], channels: Sequence[int], outputs: int) -> nn.Sequential:
