@@ -1,5 +1,6 @@
 """LightningCLI, set up for the phases: it parses a `fit` configuration and builds what that names."""
 
+import difflib
 import inspect
 import json
 import re
@@ -10,7 +11,8 @@ from typing import Any, NoReturn
 
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-import skillgraft.modules  # noqa: F401  (short class names resolve among imported classes)
+import skillgraft.envs
+import skillgraft.modules  # Short class names resolve among imported classes.
 from skillgraft.cli.comparison import RUN_KEYS
 from skillgraft.cli.process import quieten_lightning
 from skillgraft.cli.yaml_text import parse_yaml, read_yaml
@@ -35,10 +37,18 @@ RUN_OPTIONS = [f"--model.{key}" for key in RUN_KEYS]
 
 class _Parser(LightningArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        message = re.sub(r"Expected a dot import path string: (.*)", _unknown_class, message)
         lines = [line.strip(" -") for line in message.splitlines()]
         noise = re.compile(r"Does not validate against|Subtypes:|Errors:|Given value type|Expected a <class 'NoneType")
         useful = [line[:200] for line in dict.fromkeys(lines) if line and not noise.match(line)][:LONGEST_MESSAGE]
         raise UsageError("\n  ".join([*useful, "`skillgraft fit --help` and `--model.help CLASS` list the keys."]))
+
+
+def _unknown_class(match: re.Match[str]) -> str:
+    known = {name.lower(): name for name in (*skillgraft.modules.__all__, *skillgraft.envs.__all__)}
+    close = difflib.get_close_matches(match[1].lower(), known, 1)
+    advice = f"Did you mean {known[close[0]]}?" if close else "Give one of your own as module.Class."
+    return f"No built-in class is named {match[1]}. {advice}"
 
 
 class Configuration(LightningCLI):

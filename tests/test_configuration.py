@@ -54,7 +54,7 @@ def test_frame_counts_and_awkward_folders_on_the_command_line(tmp_path, frames):
         (CLEAN + "  total_frames: 5\n", "'total_frames' is given twice; the second is on line 7"),
         (CLEAN.replace("lr:", "learning_rate:"), "learning_rate"),
         (CLEAN.replace("total_frames", "frames"), "frames"),
-        (CLEAN.replace("PPOModule", "PPOModel"), "PPOModel"),
+        (CLEAN.replace("PPOModule", "PPOModel"), "named PPOModel. Did you mean PPOModule?"),
         (CLEAN.replace("0.0003", "-1"), "lr must be a finite number above 0"),
         (CLEAN.replace("0.0003", ".nan"), "lr"),
         (CLEAN.replace("0.0003", "fast"), "lr"),
