@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.dialect.common.cse_pass import CSEPass
 
@@ -37,9 +37,12 @@ def record(function: Callable[..., Any], *examples: Tensor) -> GraphModule:
     """`function` as the operations that it ran on `examples`, less those that were repeated or unused."""
     with _keeping_random_state(examples):
         module: GraphModule = make_fx(function, SHARED_EXPONENTIAL)(*examples)
+    constants: dict[int, Node] = {}
     for node in list(module.graph.nodes):
         if node.target in (aten.detach.default, aten.alias.default):
             node.replace_all_uses_with(node.args[0])
+        elif node.op == "get_attr":  # Each use of a constant has its own node, which would hide repetitions.
+            node.replace_all_uses_with(constants.setdefault(id(getattr(module, node.target)), node))
     module.graph.eliminate_dead_code()
     return CSEPass().call(module).graph_module
 
