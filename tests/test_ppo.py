@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ from lightning import Callback, Trainer
 from tensordict import TensorDict
 
 from skillgraft.datamodules import ExperienceDataModule
-from skillgraft.envs import GymnasiumEnv, Navigation, ShadowGrid, UsageError
+from skillgraft.envs import GymnasiumEnv, Navigation, ShadowGrid, Spaces, UsageError
 from skillgraft.modules import Agent, Network, PPOModule, load_policy
 from skillgraft.modules.surrogate import estimate_advantages
 
@@ -150,7 +151,12 @@ def test_the_normaliser_has_the_moments_of_all_that_it_saw(sizes, offset):
 
 
 @pytest.mark.parametrize(("task", "compile"), [(ShadowGrid, False), (Navigation, False), (Navigation, True)])
-def test_replaying_the_loss_trains_as_running_it_does(task, compile, caplog):
+def test_replaying_the_loss_trains_as_running_it_does(task, compile, caplog, monkeypatch):
+    monkeypatch.setattr(
+        logging.getLogger("skillgraft"), "propagate", True
+    )  # An earlier command may have turned it off.
+    caplog.set_level(logging.INFO, "skillgraft")
+
     class Yours(PPOModule):
         """A class from outside the package, whose loss is never replayed."""
 
@@ -182,6 +188,17 @@ def test_embedding_each_distinct_grid_once_changes_nothing(runs):
     step = BatchedEnv(ShadowGrid(), 1000).reset()
     values = [agent.train(mode).value(step["observation"], step["context"]) for mode in (True, False)]
     torch.testing.assert_close(*values)
+
+
+@pytest.mark.parametrize("shape", [(7, 7, 3), (8, 6, 1), (12, 13, 3), (5, 5, 4)])
+def test_small_pictures_train_as_their_convolutions_would(shape):
+    spaces = Spaces.from_gymnasium(gymnasium.spaces.Box(0, 255, shape, np.uint8), gymnasium.spaces.Discrete(2))
+    embedding = Network().embedding(spaces)[0]
+    pictures = torch.randn(9, spaces.observation_size, generator=torch.Generator().manual_seed(0))
+    outputs = [embedding.train(mode)(pictures) for mode in (True, False)]
+    torch.testing.assert_close(*outputs)
+    gradients = [torch.autograd.grad(each.square().mean(), list(embedding.parameters())) for each in outputs]
+    torch.testing.assert_close(*gradients)
 
 
 def test_actions_reach_the_ends_of_uneven_bounds(tmp_path):

@@ -160,6 +160,15 @@ def test_graft_starts_as_a_teacher_that_wins_the_trial_at_any_width(tmp_path, ca
     assert int(rows(run)[0]["frames"]) == 2 * 16 * 128 + 2048
 
 
+def test_graft_keeps_the_teachers_actor_and_restarts_its_noise(tmp_path):
+    words = [*gym("Target"), "--model.gamma=0", "--data.num_envs=8", "--data.rollout_length=16"]
+    teacher = fit(tmp_path / "teacher", *words, "--model.lr=1e-2", frames=2000)
+    graft = ["--model=GraftModule", f"--model.teacher={teacher}", "--model.network.initial_log_std=0.25"]
+    theirs, ours = weights(teacher, "agent"), weights(fit(tmp_path / "a", *graft, *words, "--model.lr=1e-12"), "agent")
+    torch.testing.assert_close(ours["actor.head.weight"], theirs["actor.head.weight"])
+    assert theirs["actions.log_std"].max() < 0 and ours["actions.log_std"].tolist() == pytest.approx([0.25, 0.25])
+
+
 def test_graft_learns_through_mixed_layers_and_keeps_it_as_a_plain_student(tmp_path, cartpole):
     teachers = [
         shutil.copytree(cartpole, tmp_path / "one"),
