@@ -3,6 +3,7 @@ model:
   class_path: PPOModule
   init_args:
     network: {initial_log_std: -1.6, squash: false}
+    gae_lambda: 0.8
     lr: 5e-4
     epochs: 5
 data:
