@@ -72,6 +72,10 @@ class Environment(Configurable, ABC):
         """A variant that never has `idle` steps, and can reset any copy at any time."""
         return self
 
+    def on_cpu(self) -> Self:
+        """The variant for trials and evaluation, which run a few copies on the CPU."""
+        return self
+
     def drawable(self) -> Self:
         """A variant that can `render`."""
         return self

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import gymnasium
 import mujoco
@@ -66,6 +66,9 @@ class MujocoTask(Environment):
     def declare(self, space: gymnasium.Space, entry_names: Sequence[str], goal_keys: Sequence[str] = ()) -> None:
         self.observation_space = space
         self.spaces = Spaces.from_gymnasium(space, self.action_space, goal_keys, entry_names, motor_names(self.model))
+
+    def on_cpu(self) -> Self:
+        return self.replace(backend="threads") if self.backend == "warp" else self
 
     def open(self, num_envs: int, seed: int, device: torch.device, threads: int) -> None:
         if self.backend == "warp":

@@ -94,4 +94,5 @@ class Checkpoint:
         return self.part("agent", Agent).deployable().requires_grad_(False).eval()
 
     def env(self) -> Environment:
-        return rebuild(self.saved["data"]["init_args"]["env"], Environment, self.allow)
+        """The run's task, to be played on the CPU."""
+        return rebuild(self.saved["data"]["init_args"]["env"], Environment, self.allow).on_cpu()

@@ -1,6 +1,9 @@
+import json
+import sys
+
 import pytest
 import torch
-from conftest import GRID, PHASES, SKILLS, TINY, fit, summary
+from conftest import ANT, GRID, PHASES, SKILLS, TINY, fit, summary
 from test_resuming import signal_at
 
 from skillgraft.datamodules.collection import make_collector
@@ -76,6 +79,25 @@ def test_warp_agrees_with_the_cpu_engine(task, device):
     before = warp.task.observe()[0]
     after = warp.restart(torch.tensor([False, True, False, False]))[0]
     assert (before != after).any(-1).tolist() == [False, True, False, False]
+
+
+def test_a_warp_run_is_evaluated_and_used_as_a_source_without_warp(command, tmp_path, runs, monkeypatch):
+    contents = torch.load(runs("ant") / "last.ckpt")
+    contents["skillgraft"]["data"]["init_args"]["env"]["init_args"]["backend"] = "warp"
+    torch.save(contents, tmp_path / "warp.ckpt")
+    monkeypatch.setitem(sys.modules, "skillgraft.envs.physics.warp", None)
+    assert json.loads(command("evaluate", tmp_path / "warp.ckpt").out) == json.loads(
+        command("evaluate", runs("ant")).out
+    )
+    assert summary(fit(tmp_path / "skills", *SKILLS, f"--model.source={tmp_path / 'warp.ckpt'}", *ANT, *TINY))["frames"]
+
+
+@needs_gpu
+def test_it_learns_to_run_on_warp(tmp_path):
+    pytest.importorskip("mujoco_warp")
+    sizes = ["--data.num_envs=2048", "--data.rollout_length=32", "--model.minibatch_size=2048"]
+    run = fit(tmp_path, "--config=ant-locomotion", "--data.env.backend=warp", *GPU, *sizes, frames=3_000_000)
+    assert summary(run)["distance"] > 20  # On the threaded simulator, which it never saw.
 
 
 @pytest.mark.parametrize("device", WARP_DEVICES)

@@ -39,7 +39,7 @@ class BestSkillStart(Start):
         tried = prior.encode(names).repeat_interleave(self.episodes, 0)
         affordable = math.ceil(LARGEST_TRIAL_SHARE * data.total_frames / len(tried))
         rollout = data.trial(
-            lambda **options: BatchedEnv(data.env.replace(), **options),
+            lambda **options: BatchedEnv(data.env.replace().on_cpu(), **options),
             lambda observation, _: skills.act(observation, tried),
             len(tried),
             min(data.env.max_steps or STEPS_WITHOUT_LIMIT, affordable),
@@ -47,6 +47,10 @@ class BestSkillStart(Start):
         returns = first_returns(rollout).view(len(names), -1).mean(-1)
         best = int(returns.argmax())
         logger.info("Fine-tuning skill %s, which returned %.3g.", names[best], returns[best])
+        if len(returns) > 1 and returns.min() == returns.max():
+            logger.warning(
+                "Every skill returned the same, so that choice is arbitrary. A meta-controller may do better."
+            )
         return fix_skill(skills, tried[best * self.episodes], phase.agent_spaces())
 
 
