@@ -1,5 +1,5 @@
 description: Directional skills carried from 4 legs to 8, and from the Ant to 4 legs, then used on waypoints.
-minutes: 55
+minutes: 65
 
 all:
   data.env: Navigation
@@ -23,8 +23,9 @@ stages:
     model.termination_penalty: 4
     data.env.ends_on_fall: true
     data.rollout_length: 32
-    data.total_frames: 2e6
-  scratch: {like: teacher, data.env.body.legs: 8}
+    data.total_frames: 4e6
+    model.lr: 5e-4
+  scratch: {like: teacher, model.lr: 1e-3, data.env.body.legs: 8, data.total_frames: 2e6}
   scratch-1m: {like: scratch, data.total_frames: 1e6}
   carried: {like: scratch-1m, model.features: null, model.teacher: teacher}
   untrained-teacher: {like: carried, model.untrained_teacher: true}
@@ -38,10 +39,12 @@ stages:
     model.features: null
     model.network.initial_log_std: 0
     model.gamma: 0.99
+    model.lr: 1e-3
     model.termination_penalty: 0
     data.env.body: Ant
     data.env.ends_on_fall: false
     data.env.max_steps: 250
+    data.total_frames: 2e6
   four-scratch: {like: scratch-1m, data.env.body.legs: 4}
   # The Ant's features have a longer unit, so this is about the same penalty in metres.
   four-from-ant: {like: carried, model.teacher: ant-teacher, model.termination_penalty: 0.7, data.env.body.legs: 4}
