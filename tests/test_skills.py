@@ -239,7 +239,7 @@ def test_what_does_not_fit_is_refused_before_training(command, tmp_path, runs, w
     assert not (tmp_path / "last.ckpt").exists()
 
 
-def test_skills_carry_to_another_body_and_outlive_their_teacher(tmp_path):
+def test_skills_carry_to_another_body_and_outlive_their_teacher(command, tmp_path):
     def navigation(legs):
         return [*ANT, "--data.env.body=Centipede", f"--data.env.body.legs={legs}", *TINY]
 
@@ -251,6 +251,10 @@ def test_skills_carry_to_another_body_and_outlive_their_teacher(tmp_path):
     policy, state = load_policy(student), torch.rand(45)
     torch.testing.assert_close(policy.features(state), theirs(torch.cat([state[:2], torch.rand(31)])))
     assert type(policy.agent) is Agent and policy.act({"state": state}, policy.skills(1)[0]).shape == (16,)
+    assert command("export", student, "--to", tmp_path / "student.pt2").status == 0
+    exported, skill = torch.export.load(tmp_path / "student.pt2").module(), policy.skills(1)[0]
+    actions = exported(state.repeat(2, 1), torch.as_tensor(skill).repeat(2, 1)).detach()
+    np.testing.assert_allclose(actions[0], policy.act({"state": state}, skill), atol=1e-5)
 
 
 def test_a_new_source_keeps_the_teachers_sense_of_direction(tmp_path, point_skills):
