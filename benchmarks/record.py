@@ -36,7 +36,9 @@ def record(folder: Path) -> None:
     stages = find_stages([folder])
     runs = {(stage.name, run.seed): run for stage in stages for run in stage.runs}
     for (stage, seed), rows in tables.results(stages).groupby(["stage", "seed"]):
-        store(runs[stage, seed], dict(zip(rows["metric"], rows["value"], strict=True)), home / stage / f"seed-{seed}")
+        run, place = runs[stage, seed], home / stage / f"seed-{seed}"
+        if not (run.folder.is_symlink() and place.exists()):  # A run that was only lent must not replace a record.
+            store(run, dict(zip(rows["metric"], rows["value"], strict=True)), place)
     (home / RECIPE_FILE).write_text(json.dumps({"baselines": recipe["baselines"]}, indent=2) + "\n")
     stages = find_stages([home])
     reference_table(stages).to_csv(ROOT / "configs/reference" / f"{home.name}.csv", index=False, float_format="%.7g")
