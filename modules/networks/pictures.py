@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -72,7 +73,8 @@ class Picture(nn.Module):
             return self.activation(self.layers(rows.reshape(-1, *self.shape)))
         # With the batch last, gathering a patch's entry copies one whole row.
         columns = rows.t()
-        for layer, patches in zip(self.layers[:-2:2], self._patches, strict=True):
+        convolutions: list[Any] = list(self.layers)[:-2:2]
+        for layer, patches in zip(convolutions, self._patches, strict=True):
             padded = nn.functional.pad(columns, (0, 0, 1, 0)).contiguous()
             gathered = padded.index_select(0, patches.flatten()).view(len(patches), -1)
             columns = torch.addmm(layer.bias[:, None], layer.weight.flatten(1), gathered).relu()
@@ -100,7 +102,8 @@ def _patches(layers: nn.Sequential, shape: tuple[int, int, int]) -> list[Tensor]
     for layer in layers:
         if isinstance(layer, nn.Conv2d):
             entries = torch.arange(1.0, picture.numel() + 1).view_as(picture)
-            found.append(nn.Unfold(layer.kernel_size, 1, layer.padding, layer.stride)(entries)[0].long())
+            unfold = nn.Unfold(layer.kernel_size, 1, cast(tuple[int, ...], layer.padding), layer.stride)
+            found.append(unfold(entries)[0].long())
             picture = layer(picture)
     return found
 
