@@ -39,6 +39,9 @@ ZOO = {
     "max_grad_norm": 0.6,
     "vf_coef": 0.677239,
 }
+# The best of three trials. It does not normalise returns, and with raw rewards its Ant learns to stand still.
+RSL_RL = {"learning_rate": 5e-4, "desired_kl": 0.02, "use_clipped_value_loss": False}
+RSL_RL_REWARD_SCALE = 0.05
 
 
 class RaceOverError(Exception):
@@ -67,21 +70,21 @@ class Race(Callback):
 
 
 class ScoredPool:
-    """An EnvPool that tells the race of its episodes."""
+    """An EnvPool that tells the race of its episodes, with their unscaled rewards."""
 
-    def __init__(self, pool: Any, num_envs: int, race: Race) -> None:
-        self.pool, self.reset, self.race = pool, pool.reset, race
+    def __init__(self, pool: Any, num_envs: int, race: Race, reward_scale: float = 1) -> None:
+        self.pool, self.reset, self.race, self.reward_scale = pool, pool.reset, race, reward_scale
         self.running, self.latest, self.frames = np.zeros(num_envs), deque[float](maxlen=WINDOW), 0
 
     def step(self, actions: np.ndarray) -> Any:
-        _, reward, terminated, truncated, _ = result = self.pool.step(actions)
+        observation, reward, terminated, truncated, info = self.pool.step(actions)
         self.running += reward
         self.frames += len(reward)
         if (done := terminated | truncated).any():
             self.latest.extend(self.running[done])
             self.running[done] = 0
             self.race.report(self.frames, statistics.fmean(self.latest))
-        return result
+        return observation, reward * self.reward_scale, terminated, truncated, info
 
 
 def skillgraft(race: Race, seed: int) -> None:
@@ -91,7 +94,7 @@ def skillgraft(race: Race, seed: int) -> None:
 
 
 def rsl_rl(race: Race, seed: int) -> None:
-    """It has no tuned settings for this task, so it gets this project's, with its own adaptive learning rate."""
+    """It publishes no settings for this task, so it gets this project's sizes, noise and discounts."""
     import peer_rsl_rl
 
     settings = Configuration().parse([CONFIG])
@@ -99,9 +102,9 @@ def rsl_rl(race: Race, seed: int) -> None:
     work = Work(TASK, (), 10**6, data["num_envs"], data["rollout_length"], model["epochs"], model["minibatch_size"])
     torch.manual_seed(seed)
     env = peer_rsl_rl.Pool(TASK, work.num_envs, seed * work.num_envs)
-    env.pool = ScoredPool(env.pool, work.num_envs, race)
+    env.pool = ScoredPool(env.pool, work.num_envs, race, RSL_RL_REWARD_SCALE)
     deviation = np.exp(model["network"]["init_args"]["initial_log_std"]).item()
-    tuned = {"gamma": model["gamma"], "lam": model["gae_lambda"], "learning_rate": model["lr"]}
+    tuned = {"gamma": model["gamma"], "lam": model["gae_lambda"], **RSL_RL}
     runner = peer_rsl_rl.make_runner(env, work, deviation=deviation, **tuned)
     race.start()
     runner.learn(work.rollouts)
@@ -119,24 +122,26 @@ def sb3(race: Race, seed: int) -> None:
     model.learn(10**7)
 
 
-CONTESTANTS = {OURS: skillgraft, "rsl_rl": rsl_rl, "sb3": sb3}
+PEERS = {"rsl_rl": rsl_rl, "sb3": sb3}
 
 
 def contest(name: str, seed: int, limit: float) -> tuple[float, int, float]:
     torch.set_num_threads(1)
     race = Race(limit)
     with contextlib.suppress(RaceOverError), contextlib.redirect_stdout(sys.stderr if name == OURS else None):
-        CONTESTANTS[name](race, seed)
+        PEERS.get(name, skillgraft)(race, seed)
     return race.standing
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    arguments = parser.parse_args()
     print("| Seed | Contestant | Seconds | Frames | Return |\n|---|---|---|---|---|")
-    for seed in parser.parse_args().seeds:
+    for seed in arguments.seeds:
         limit = float("inf")
-        for name in CONTESTANTS:
+        for name in (OURS, *arguments.peers):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 seconds, frames, reached = pool.submit(contest, name, seed, limit).result()
             limit = PEERS_ALLOWANCE * seconds if name == OURS else limit
