@@ -201,6 +201,12 @@ def test_small_pictures_train_as_their_convolutions_would(shape):
     torch.testing.assert_close(*gradients)
 
 
+def test_hidden_layers_start_at_the_chosen_gain():
+    agent = Agent(Network((32, 16), initial_gain=0.3), Navigation().spaces)
+    for layer in (*agent.actor.layers, *agent.critic.layers):
+        np.testing.assert_allclose(np.linalg.svdvals(layer.weight.detach().numpy()), 0.3, rtol=1e-4)
+
+
 def test_actions_reach_the_ends_of_uneven_bounds(tmp_path):
     words = ["--model.lr=1e-2", "--model.gamma=0", "--model.entropy_coeff=0.1", "--model.anneal_lr=false"]
     run = fit(tmp_path, *gym("Target"), *words, "--data.num_envs=8", "--data.rollout_length=16", frames=12_000)

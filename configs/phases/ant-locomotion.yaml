@@ -2,7 +2,7 @@
 model:
   class_path: PPOModule
   init_args:
-    network: {initial_log_std: -1.6, squash: false}
+    network: {initial_log_std: -1.6, initial_gain: 0.3, squash: false}
     gae_lambda: 0.8
     lr: 5e-4
     epochs: 5

@@ -28,6 +28,7 @@ class Network(Configurable):
         goal_layer: The critic's hidden layer at which the goal enters. Those before it see the state alone.
         channels: Channels of the convolutions on pictures.
         observation_clip: Normalised observations are clipped to this many deviations, if any.
+        initial_gain: The scale of the hidden layers' orthogonal starting weights. Smaller ones can learn gaits sooner.
     """
 
     def __init__(
@@ -39,14 +40,16 @@ class Network(Configurable):
         goal_layer: int = -1,
         channels: tuple[int, ...] = (16, 32),
         observation_clip: float | None = 10.0,
+        initial_gain: float = math.sqrt(2),
     ) -> None:
         if not hidden_sizes or not channels:
             raise UsageError("hidden_sizes and channels each need at least one layer.")
         require_positive(hidden_sizes=min(hidden_sizes), channels=min(channels), observation_clip=observation_clip)
+        require_positive(initial_gain=initial_gain)
         require_within(-len(hidden_sizes), len(hidden_sizes) - 1, goal_layer=goal_layer)
         require_within(-10, 5, initial_log_std=initial_log_std)
         self.hidden_sizes, self.activation = list(hidden_sizes), ACTIVATIONS[activation]
-        self.initial_log_std, self.squash = initial_log_std, squash
+        self.initial_log_std, self.initial_gain, self.squash = initial_log_std, initial_gain, squash
         self.observation_clip = observation_clip or math.inf
         self.goal_layer, self.channels = goal_layer % len(hidden_sizes), channels
 
@@ -74,7 +77,7 @@ class Tower(nn.Module):
             context_size = self.context_embedding.out_features
         self.layers = nn.ModuleList()
         for index, width in enumerate(network.hidden_sizes):
-            self.layers.append(dense(inputs + context_size * (index == context_layer), width))
+            self.layers.append(dense(inputs + context_size * (index == context_layer), width, network.initial_gain))
             inputs = width
         self.head = dense(inputs, outputs, head_gain)
 

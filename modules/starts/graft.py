@@ -95,7 +95,8 @@ class GraftStart(TaughtStart):
 
 
 def _same_shape(one: Network, other: Network) -> bool:
-    return one.replace(initial_log_std=0).describe() == other.replace(initial_log_std=0).describe()
+    same_start = {"initial_log_std": 0, "initial_gain": 1}
+    return one.replace(**same_start).describe() == other.replace(**same_start).describe()
 
 
 def _reshaped(mentor: Agent, student: Agent, states: TensorDict) -> Agent:
