@@ -1,5 +1,6 @@
 """What MuJoCo tasks share: a body's model on a batched simulator, with resets and divergence handling."""
 
+import pickle
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal, Self
@@ -15,6 +16,7 @@ from skillgraft.envs.bodies.base import Body, motor_names
 from skillgraft.envs.camera import Camera
 from skillgraft.envs.errors import TrainingError, UsageError, require_positive
 from skillgraft.envs.physics.base import Physics
+from skillgraft.envs.physics.shortcuts import quick_model
 from skillgraft.envs.physics.threads import ThreadedPhysics
 from skillgraft.envs.spaces import Spaces
 
@@ -37,12 +39,8 @@ class MujocoTask(Environment):
 
     def __init__(self, body: Body, max_steps: int, integrator: Integrator | None, backend: Backend) -> None:
         require_positive(max_steps=max_steps)
-        self.body, self.max_steps, self.backend = body, max_steps, backend
-        spec = body.spec()
-        if integrator:
-            spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator.upper()}")
-        self.adapt(spec)
-        self.model = spec.compile()
+        self.body, self.max_steps, self.integrator, self.backend = body, max_steps, integrator, backend
+        self.model = self._spec().compile()
         if not self.model.nu:
             raise UsageError("The body has no actuators, so there is nothing to learn.")
         self.seconds_per_step = self.model.opt.timestep * body.substeps
@@ -76,7 +74,7 @@ class MujocoTask(Environment):
 
             self.physics = WarpPhysics(self.model, num_envs, device)
         else:
-            self.physics = ThreadedPhysics(self.model, num_envs, threads)
+            self.physics = ThreadedPhysics(self._quickest_model(), num_envs, threads)
         super().open(num_envs, seed, self.physics.device, threads)
         self._rest_pose = torch.tensor(self.model.qpos0).to(self.physics.qpos)
 
@@ -118,6 +116,18 @@ class MujocoTask(Environment):
         super().load_state_dict(state)
         for part, saved in zip(self.physics.state(), state["physics"], strict=True):
             part.copy_(saved)
+
+    def _spec(self) -> mujoco.MjSpec:
+        spec = self.body.spec()
+        if self.integrator:
+            spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{self.integrator.upper()}")
+        self.adapt(spec)
+        return spec
+
+    def _quickest_model(self) -> mujoco.MjModel:
+        spec = self._spec()
+        edited = pickle.dumps(self.model) != pickle.dumps(spec.compile())  # By a subclass, after it was compiled.
+        return self.model if edited else quick_model(spec)
 
 
 def unbounded(size: int) -> gymnasium.spaces.Box:

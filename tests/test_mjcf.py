@@ -1,9 +1,12 @@
 import shutil
 
+import mujoco
+import numpy as np
 import pytest
+import torch
 from conftest import TINY, fit, summary
 
-from skillgraft.envs import Locomotion, Mjcf, UsageError
+from skillgraft.envs import Ant, Centipede, Locomotion, Mjcf, UsageError
 
 ROBOT = """<mujoco>
   <compiler meshdir="meshes"/>
@@ -63,3 +66,47 @@ def test_a_bad_file_is_refused(robot, old, new, message):
     robot.write_text(ROBOT.replace(old, new))
     with pytest.raises(UsageError, match=message):
         Mjcf(str(robot))
+
+
+def assert_moves_as_plain_mujoco(task):
+    task.open(1, 0, torch.device("cpu"), 1)
+    task.reset(torch.tensor([True]))
+    data = mujoco.MjData(task.model)
+    data.qpos, data.qvel = task.physics.qpos[0], task.physics.qvel[0]
+    touched = 0
+    for action in np.random.default_rng(0).uniform(-1, 1, (300, task.model.nu)):
+        task.step(torch.tensor(action)[None])
+        data.ctrl = action
+        mujoco.mj_step(task.model, data, task.body.substeps)
+        touched += data.ncon
+    assert touched
+    np.testing.assert_array_equal(task.physics.qpos[0], data.qpos)
+
+
+@pytest.mark.parametrize(
+    ("floor", "others"),
+    [
+        ("", ""),
+        ('friction="0.2 0.5 0.1" condim="6" margin="0.02"', ""),
+        ('friction="0.2" priority="1"', ""),
+        ('solref="0.1 0.5"', ""),
+        ('margin="0.05" gap="0.02"', ""),
+        ("", '<geom type="box" size="1 1 0.1" conaffinity="1"/>'),
+        ("", '<body pos="0.05 0.05 1"><freejoint/><geom size="0.1" conaffinity="1"/></body>'),
+    ],
+)
+def test_shortcuts_leave_a_robots_motion_as_it_is(robot, floor, others):
+    text = ROBOT.replace("<asset>", '<default><geom conaffinity="0"/></default><asset>')
+    robot.write_text(
+        text.replace('"plane"', f'"plane" conaffinity="1" {floor}').replace("</worldbody>", f"{others}</worldbody>")
+    )
+    assert_moves_as_plain_mujoco(Locomotion(Mjcf(str(robot))))
+
+
+@pytest.mark.parametrize("body", [Ant(), Centipede(6)])
+@pytest.mark.parametrize("icy", [False, True])
+def test_shortcuts_leave_a_walkers_motion_as_it_is_even_if_its_model_was_edited(body, icy):
+    task = Locomotion(body)
+    if icy:
+        task.model.geom_friction[:, 0] = 0.1
+    assert_moves_as_plain_mujoco(task)

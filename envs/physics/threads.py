@@ -10,6 +10,7 @@ from torch import Tensor
 
 from skillgraft.envs.errors import TrainingError
 from skillgraft.envs.physics.base import Physics
+from skillgraft.envs.physics.shortcuts import stop_profiler
 
 DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
@@ -21,6 +22,7 @@ class ThreadedPhysics(Physics):
         log = mujoco.MjLogConfig.get()
         log.logto_file = log.logto_console = False  # Divergences are counted instead.
         log.set()
+        stop_profiler()
         self.device = torch.device("cpu")
         self._batch = Batch(model, num_envs, min(threads, num_envs))
         with warnings.catch_warnings():
