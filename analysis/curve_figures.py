@@ -39,7 +39,7 @@ def learning_curves(stages: Sequence[Stage]) -> Figure | None:
 
 
 def mixing_weights(stages: Sequence[Stage]) -> Figure | None:
-    columns = {stage.name: [c for c in stage.runs[0].curves if str(c).startswith("mixing_weight/")] for stage in stages}
+    columns = {stage.name: _mixing_columns(stage) for stage in stages}
     mixed = [stage for stage in stages if columns[stage.name]][:MOST_PANELS]
     if not mixed:
         return None
@@ -47,7 +47,7 @@ def mixing_weights(stages: Sequence[Stage]) -> Figure | None:
     for panel, stage in zip(axes, mixed, strict=True):
         names = columns[stage.name]
         for name, colour in zip(names, stage_colours(len(names)), strict=True):
-            _band(panel, aligned(stage.runs, str(name), CURVE_POINTS), colour, str(name).split("/")[1])
+            _band(panel, aligned(stage.runs, name, CURVE_POINTS), colour, name.split("/")[1])
         panel.set_ylim(0, 1.03)
         _label(panel, stage.name, "student's weight", legend=panel is axes[0])
     return figure
@@ -57,6 +57,12 @@ def reference_table(stages: Sequence[Stage]) -> pd.DataFrame:
     """Mean curves, small enough to ship."""
     curves = {stage.name: aligned(stage.runs, "episode_return", REFERENCE_POINTS).mean(axis=1) for stage in stages}
     return pd.concat(curves, names=["stage", "frames"]).rename("episode_return").reset_index()
+
+
+def _mixing_columns(stage: Stage) -> list[str]:
+    """Those of any seed: a graft mixes only on the seeds where no start by name wins its trial."""
+    names = dict.fromkeys(str(name) for run in stage.runs for name in run.curves)
+    return [name for name in names if name.startswith("mixing_weight/")]
 
 
 def _reference(stage: Stage) -> pd.DataFrame | None:

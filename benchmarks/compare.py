@@ -20,10 +20,10 @@ PRELOADED = ["torch", "ours"]
 TUNING_FRAMES = 16_384
 
 
-def settings_of(peer: str, work: Work, compiled: bool) -> list[Setting]:
+def settings_of(peer: str, work: Work) -> list[Setting]:
     simulators = {
         "sb3": {"ShadowGrid": ["serial"], "Slow-v0": ["serial", "processes"]}.get(work.task, ["envpool", "serial"]),
-        "rsl_rl": ["eager", "compiled"] if compiled else ["eager"],
+        "rsl_rl": ["eager"],
         "torchrl": ["serial"],
     }
     return [(simulator, threads) for simulator in simulators[peer] for threads in (1, 2)]
@@ -44,13 +44,16 @@ def in_new_process(name: str, work: Work, setting: Setting | None) -> tuple[dict
         return pool.submit(contest, name, work, setting).result()
 
 
-def fastest_setting(peer: str, work: Work, compiled: bool) -> Setting:
-    brief = (
-        work
-        if compiled
-        else replace(work, rollouts=max(min(TUNING_FRAMES * work.rollouts // work.frames, work.rollouts // 4), 1))
-    )
-    return max(settings_of(peer, work, compiled), key=lambda setting: in_new_process(peer, brief, setting)[0][peer])
+def fastest_setting(peer: str, work: Work) -> Setting:
+    def speed(setting: Setting, on: Work) -> float:
+        return in_new_process(peer, on, setting)[0][peer]
+
+    brief = replace(work, rollouts=max(min(TUNING_FRAMES * work.rollouts // work.frames, work.rollouts // 4), 1))
+    best = max(settings_of(peer, work), key=lambda setting: speed(setting, brief))
+    if peer != "rsl_rl":
+        return best
+    # It alone has a setting for torch.compile, which needs a whole run to pay for itself.
+    return max([best, ("compiled", best[1])], key=lambda setting: speed(setting, work))
 
 
 def main() -> None:
@@ -58,16 +61,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of {', '.join(known)}")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--compiled", action="store_true", help="also try peers' torch.compile, on whole runs")
     arguments = parser.parse_args()
     multiprocessing.set_forkserver_preload(PRELOADED)
     print("| Work | Contestant | Setting | Frames/s | Range | Ours ÷ it | Peak MB |\n|---|---|---|---|---|---|---|")
     for title in arguments.works or WORKS:
         work = known[title]
-        chosen = {
-            name: None if name.startswith(OURS) else fastest_setting(name, work, arguments.compiled)
-            for name in work.contestants
-        }
+        chosen = {name: None if name.startswith(OURS) else fastest_setting(name, work) for name in work.contestants}
         speeds: dict[str, list[float]] = {}
         memory = {}
         for _ in range(arguments.repeats):

@@ -1,10 +1,12 @@
 """Add a recipe's finished runs to `docs/results`, and redraw its figures and reference curves from all that is there.
 
 Stages and seeds may be recorded at different times. After changing a recipe, delete its folder there first.
+`--weights` keeps those stages' checkpoints too, so that others can start from the same teachers.
 """
 
 import argparse
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from skillgraft.analysis import tables
 from skillgraft.analysis.curve_figures import reference_table
 from skillgraft.analysis.report import write_figures
 from skillgraft.analysis.runs import ARRAYS_FILE, METRICS_FILE, RECIPE_FILE, SUMMARY_FILE, Run, find_stages
+from skillgraft.modules.checkpoint import FILE_NAME
 
 ROOT = Path(__file__).parents[1]
 KEPT_COLUMNS = "^(episode_return$|mixing_weight/)"
@@ -28,7 +31,7 @@ def store(run: Run, metrics: dict[str, float], folder: Path) -> None:
         np.savez_compressed(folder / ARRAYS_FILE, **halved)
 
 
-def record(folder: Path) -> None:
+def record(folder: Path, with_weights: list[str]) -> None:
     recipe = json.loads((folder / RECIPE_FILE).read_bytes())
     if not recipe["as_shipped"]:
         raise SystemExit(f"{folder} is not a shipped recipe that was run unchanged.")
@@ -39,6 +42,8 @@ def record(folder: Path) -> None:
         run, place = runs[stage, seed], home / stage / f"seed-{seed}"
         if not (run.folder.is_symlink() and place.exists()):  # A run that was only lent must not replace a record.
             store(run, dict(zip(rows["metric"], rows["value"], strict=True)), place)
+            if stage in with_weights:
+                shutil.copy(run.folder / FILE_NAME, place)
     (home / RECIPE_FILE).write_text(json.dumps({"baselines": recipe["baselines"]}, indent=2) + "\n")
     stages = find_stages([home])
     reference_table(stages).to_csv(ROOT / "configs/reference" / f"{home.name}.csv", index=False, float_format="%.7g")
@@ -50,4 +55,6 @@ def record(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    record(parser.parse_args().folder)
+    parser.add_argument("--weights", nargs="+", default=[], metavar="STAGE")
+    arguments = parser.parse_args()
+    record(arguments.folder, arguments.weights)

@@ -32,7 +32,7 @@ def check(words: Sequence[str]) -> int:
     problems: list[str] = []
     try:
         problems += _contract_problems(data.env) if isinstance(data.env, GymnasiumEnv) else []
-        for note in _step_randomly(BatchedEnv(data.env.replace().on_cpu(), data.num_envs, threads=data.threads)):
+        for note in _step_randomly(BatchedEnv(data.env.spare(), data.num_envs, threads=data.threads)):
             print(note)
     except TrainingError as error:
         problems.append(str(error))

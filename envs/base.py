@@ -76,6 +76,10 @@ class Environment(Configurable, ABC):
         """The variant for trials and evaluation, which run a few copies on the CPU."""
         return self
 
+    def spare(self) -> Self:
+        """An unopened copy on the CPU, to be played while this one is left as it is."""
+        return self.replace().on_cpu()
+
     def drawable(self) -> Self:
         """A variant that can `render`."""
         return self

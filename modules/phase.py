@@ -48,7 +48,7 @@ class Phase(Configurable, LightningModule):
 
     def trial(self, agent: Agent, num_envs: int, steps: int) -> TensorDict:
         """Try `agent` before training, on frames from the budget."""
-        task = self.data.env.replace().on_cpu()
+        task = self.data.env.spare()
         return self.data.trial(lambda **options: self.open_env(task, **options), agent.act, num_envs, steps)
 
     def open_run(self, run: RunPath) -> Checkpoint:

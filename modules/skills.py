@@ -136,7 +136,7 @@ class DiscriminatorSkillModule(PPOModule):
 
     def _source_data(self) -> SourceData:
         if self.source is None:
-            task, agent = self.data.env.reward_free().replace().on_cpu(), None
+            task, agent = self.data.env.reward_free().spare(), None
         else:
             run = self.open_run(self.source)
             if run.has("prior"):

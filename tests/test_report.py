@@ -5,6 +5,8 @@ import shutil
 import pandas as pd
 import pytest
 
+from skillgraft.analysis.report import draw
+
 
 def write_run(folder, returns, final=None, step=100):
     folder.mkdir(parents=True)
@@ -41,6 +43,14 @@ def test_unfinished_runs_and_unequal_lengths(command, tmp_path):
     assert command("report", tmp_path).status == 0
     assert "a (seed 1, 210 frames), b (seed 0, 0 frames)" in (tmp_path / "report.html").read_text()
     assert set(pd.read_csv(tmp_path / "results.csv")["seed"]) == {0}
+
+
+def test_mixing_weights_are_drawn_even_if_the_first_seed_never_mixed(tmp_path):
+    write_run(tmp_path / "graft/seed-0", [1, 2])
+    write_run(mixed := tmp_path / "graft/seed-1", [])
+    (mixed / "metrics.csv").write_text("frames,episode_return,mixing_weight/actor_0\n100,1,0.5\n200,2,0.75\n")
+    ((line,),) = (panel.lines for panel in draw("mixing", tmp_path).axes)
+    assert line.get_xydata().tolist() == [[100, 0.5], [200, 0.75]]
 
 
 def test_names_stay_text(command, tmp_path):

@@ -39,7 +39,7 @@ class BestSkillStart(Start):
         tried = prior.encode(names).repeat_interleave(self.episodes, 0)
         affordable = math.ceil(LARGEST_TRIAL_SHARE * data.total_frames / len(tried))
         rollout = data.trial(
-            lambda **options: BatchedEnv(data.env.replace().on_cpu(), **options),
+            lambda **options: BatchedEnv(data.env.spare(), **options),
             lambda observation, _: skills.act(observation, tried),
             len(tried),
             min(data.env.max_steps or STEPS_WITHOUT_LIMIT, affordable),
