@@ -19,8 +19,8 @@ stages:
     data.total_frames: 4e6
     model.network.initial_log_std: -1.6
     model.gae_lambda: 0.95
-  scratch: {}
-  mlpp: {model: MLPPModule, model.teacher: teacher, baseline: scratch}
-  mikt: {model: MIKTModule, model.teacher: teacher, baseline: scratch}
+  scratch: {model.network.initial_gain: 0.4}
+  mlpp: {like: scratch, model: MLPPModule, model.teacher: teacher, baseline: scratch}
+  mikt: {like: scratch, model: MIKTModule, model.teacher: teacher, baseline: scratch}
   untrained-teacher: {like: mikt, model.untrained_teacher: true}
-  graft: {model: GraftModule, model.teacher: teacher, baseline: scratch}
+  graft: {like: scratch, model: GraftModule, model.teacher: teacher, baseline: scratch}
