@@ -17,13 +17,14 @@ from skillgraft.envs.base import Environment, Outcome
 from skillgraft.envs.copies import INFO_KEYS, LocalCopies, NativeCopies, WorkerCopies
 from skillgraft.envs.description import import_module
 from skillgraft.envs.errors import UsageError, require_within
+from skillgraft.envs.physics.shortcuts import stop_profiler
 from skillgraft.envs.spaces import Spaces, encode
 
 # Not `Any`, with which the configuration parser would import and call whatever a value names.
 Plain = bool | int | float | str | list | dict | None
 Wrapper = str | dict[str, dict[str, Plain]]
 WORTH_A_WORKER_SECONDS = 1e-3
-MOST_WAITING_WORKERS = 16
+MOST_WAITING_SHARES = 16
 
 
 class GymnasiumEnv(Environment):
@@ -87,10 +88,12 @@ class GymnasiumEnv(Environment):
                 return
             vector.close()
         seeds = np.random.SeedSequence(seed).generate_state(num_envs).tolist()
-        workers = min(self._useful_workers(threads) if self.workers is None else self.workers, num_envs)
-        self._edges = np.linspace(0, num_envs, max(workers, 1) + 1).astype(int).tolist()
-        kind = WorkerCopies if workers else LocalCopies
-        self._parts = [kind(self.make, self.groups, seeds[start:end], start) for start, end in pairwise(self._edges)]
+        stop_profiler()
+        kinds = self._quickest_parts(threads) if self.workers is None else [WorkerCopies] * self.workers
+        kinds = kinds[-num_envs:] or [LocalCopies]
+        self._edges = np.linspace(0, num_envs, len(kinds) + 1).astype(int).tolist()
+        shares = zip(kinds, pairwise(self._edges), strict=True)
+        self._parts = [kind(self.make, self.groups, seeds[start:end], start) for kind, (start, end) in shares]
 
     def reset(self, mask: Tensor) -> None:
         self._keep(self._ask("reset", mask.numpy()))
@@ -141,7 +144,8 @@ class GymnasiumEnv(Environment):
             raise UsageError(f"EnvPool's {self.id} has {theirs}. Gymnasium's has {ours}.")
         return pool
 
-    def _useful_workers(self, threads: int) -> int:
+    def _quickest_parts(self, threads: int) -> list[Any]:
+        """Who steps each share of the copies. This process comes last, so that the workers are busy meanwhile."""
         probe = LocalCopies(self.make, self.groups, [0], 0)
         probe.actions.seed(0)
         timings: list[tuple[float, float]] = []
@@ -154,9 +158,9 @@ class GymnasiumEnv(Environment):
         probe.close()
         wall, busy = np.median(timings, axis=0)
         if wall * self.num_envs < WORTH_A_WORKER_SECONDS:
-            return 0
+            return [LocalCopies]
         # An environment that mostly waits, on a socket or a device, gains from more workers than cores.
-        return MOST_WAITING_WORKERS if busy < wall / 4 else threads * (threads > 1)
+        return [WorkerCopies] * ((MOST_WAITING_SHARES if busy < wall / 4 else threads) - 1) + [LocalCopies]
 
 
 def _wrapper_calls(wrappers: list[Wrapper]) -> list[tuple[str, dict[str, Plain]]]:

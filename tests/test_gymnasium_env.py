@@ -1,3 +1,5 @@
+import multiprocessing
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from test_ppo import Spy, train
 from toy_envs import SPACES
 
 from skillgraft.datamodules import ExperienceDataModule
+from skillgraft.datamodules.collection import make_collector
 from skillgraft.envs import BatchedEnv, GymnasiumEnv
 from skillgraft.modules import PPOModule, load_policy
 
@@ -67,6 +70,20 @@ def test_workers_give_the_same_run_as_one_process(tmp_path):
     one, other = (fit(tmp_path / n, *gym("Pendulum-v1", f"--data.env.workers={n}"), *TINY) for n in "03")
     assert rows(one, timings=False) == rows(other, timings=False)
     assert summary(one)["return"] == summary(other)["return"]
+
+
+def test_slow_copies_are_shared_between_a_worker_and_this_process_and_move_as_in_one():
+    def walk(workers):
+        before = set(multiprocessing.active_children())
+        env = BatchedEnv(GymnasiumEnv("Hopper-v5", workers=workers), 64, threads=2)
+        started = len(set(multiprocessing.active_children()) - before)
+        steps = make_collector(env, lambda *_: (torch.ones(64, 3),) * 2, 30).rollout()
+        env.close()
+        return started, steps["next"]
+
+    (started, shared), (_, alone) = walk(None), walk(0)
+    assert started >= 1 and alone["done"].any()
+    assert (shared == alone).all()
 
 
 def test_a_native_vectors_reset_steps_are_neither_learned_from_nor_counted():
