@@ -34,7 +34,7 @@ class Run:
         named = self.config.get("model", {}).get("init_args", {}).get("teacher")
         if not isinstance(named, str):
             return None
-        in_recipe = self.folder.parents[1].joinpath(*Path(named).parts[-2:])  # The recipe's folder may have moved.
+        in_recipe = self.folder.parent.parent.joinpath(*Path(named).parts[-2:])  # The recipe's folder may have moved.
         return (in_recipe if in_recipe.exists() else Path(named)).resolve()
 
     @cached_property

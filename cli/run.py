@@ -31,7 +31,8 @@ def run(arguments: Namespace) -> int:
             print(f"{name:24}{about['minutes']:>7}  {about['description']}")
         return 0
     require_positive(jobs=arguments.jobs)
-    require_within(0, 2**32 - 1, seeds=min(arguments.seeds))
+    for seed in arguments.seeds:
+        require_within(0, 2**32 - 1, seeds=seed)
     recipe = Recipe(arguments.recipe, arguments.set, arguments.scale)
     out = Path(arguments.out or Path("runs", recipe.name)).expanduser()
     stages = recipe.select(arguments.only)

@@ -130,6 +130,7 @@ def test_a_few_lines_change_a_shipped_recipe(tmp_path):
     ("words", "recipe", "message"),
     [
         ([], SMALL.replace("apart: {}", "apart: {model.gama: 0.5}"), "gama"),
+        (["--seeds", 0, 2**32], SMALL, "seeds must be"),
         ([], SMALL.replace("apart: {}", "apart: {model.gamma: 5}"), "In stage apart: gamma must be"),
         ([], SMALL.replace("teacher: first", "teacher: frist"), "no run at frist"),
         ([], SMALL.replace("first: {}", "first: {model: MLPPModule, model.teacher: second}"), "need each other"),
