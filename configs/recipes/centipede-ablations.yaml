@@ -7,7 +7,7 @@ stages:
   without-information-loss: {like: mikt, model.information_coeff: 0}
   without-rl-gradients: {like: mikt, model.rl_gradients_to_encoder: false}
 
-  four-teacher: {like: teacher, shared: true, data.env.body.legs: 4}
+  four-teacher: {like: teacher, shared: true, data.env.body.legs: 4, model.lr: 2.5e-4, model.network.initial_gain: 0.4}
   hopper-teacher: {like: teacher, shared: true, data.env.body: Hopper, model.network.initial_log_std: -0.5}
   mikt-from-four: {like: mikt, model.teacher: four-teacher}
   mikt-from-hopper: {like: mikt, model.teacher: hopper-teacher}

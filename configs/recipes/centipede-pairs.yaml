@@ -10,7 +10,7 @@ stages:
   untrained-teacher: null
   graft: null
 
-  four-teacher: {like: teacher, shared: true, data.env.body.legs: 4}
+  four-teacher: {like: teacher, shared: true, data.env.body.legs: 4, model.lr: 2.5e-4, model.network.initial_gain: 0.4}
   six-teacher: {like: teacher, shared: true}
 
   eight-scratch: {like: scratch, baseline: eight-scratch}
