@@ -21,6 +21,15 @@ stages:
     model.gae_lambda: 0.95
   scratch: {model.network.initial_gain: 0.4}
   mlpp: {like: scratch, model: MLPPModule, model.teacher: teacher, baseline: scratch}
-  mikt: {like: scratch, model: MIKTModule, model.teacher: teacher, baseline: scratch}
+  mikt:
+    like: scratch
+    baseline: scratch
+    model: MIKTModule
+    model.teacher: teacher
+    model.network.initial_gain: 0.8  # Mixing halves it at first.
+    model.encoder_sizes: [128]
+    model.information_coeff: 10
+    model.coupling_coeff: 0.01
+    model.mixing_speed: 10
   untrained-teacher: {like: mikt, model.untrained_teacher: true}
   graft: {like: scratch, model: GraftModule, model.teacher: teacher, baseline: scratch}
