@@ -1,4 +1,6 @@
+import gc
 import math
+import multiprocessing
 
 import gymnasium
 import mujoco
@@ -181,6 +183,16 @@ def test_a_diverged_copy_ends_its_episode_and_is_counted(tmp_path, monkeypatch):
     env.carry_on(step)
     assert not env.advance(torch.zeros(3, 8))["done"].any()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_forked_process_can_drop_a_simulator_that_it_inherited():
+    held = [BatchedEnv(Navigation(), 4, threads=2)]
+    held[0].rollout(2)
+    child = multiprocessing.get_context("fork").Process(target=lambda: (held.clear(), gc.collect()))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_it_is_a_sound_torchrl_environment():

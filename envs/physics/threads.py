@@ -1,6 +1,8 @@
 """MuJoCo's own engine on a pool of native threads."""
 
+import os
 import warnings
+import weakref
 
 import mujoco
 import numpy as np
@@ -14,6 +16,12 @@ from skillgraft.envs.physics.shortcuts import stop_profiler
 
 DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
+# A forked process has none of a pool's threads, and would wait for them for ever if it freed the pool.
+_pools: weakref.WeakSet[Batch] = weakref.WeakSet()
+_inherited_pools: list[Batch] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited_pools.extend(_pools))
+
 
 class ThreadedPhysics(Physics):
     """Results are bit-identical at any number of threads."""
@@ -25,6 +33,7 @@ class ThreadedPhysics(Physics):
         stop_profiler()
         self.device = torch.device("cpu")
         self._batch = Batch(model, num_envs, min(threads, num_envs))
+        _pools.add(self._batch)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             self.qpos, self.qvel, self._control, self.xpos, self.cfrc_ext = (
