@@ -32,4 +32,9 @@ stages:
     model.coupling_coeff: 0.01
     model.mixing_speed: 10
   untrained-teacher: {like: mikt, model.untrained_teacher: true}
-  graft: {like: scratch, model: GraftModule, model.teacher: teacher, baseline: scratch}
+  graft:
+    like: scratch
+    baseline: scratch
+    model: GraftModule
+    model.teacher: teacher
+    model.network.initial_gain: 0.8  # As for MIKT. A start by name has the teacher's weights instead.
