@@ -11,7 +11,7 @@ from tensordict import TensorDict
 from torch import Tensor, nn
 
 from skillgraft.datamodules import ranks
-from skillgraft.modules.recording import compiled, record, replayed
+from skillgraft.modules.recording import captured, compiled, record, replayed
 
 Loss = Callable[[TensorDict], tuple[Tensor, dict[str, Tensor]]]
 
@@ -53,10 +53,15 @@ class Gradients:
 
         if self.replay and self._recording is None:
             module = record(differentiate, index, *columns.values())
-            self._recording = compiled(module, index, *columns.values()) if self.compile else replayed(module)
+            if self.compile:
+                self._recording = compiled(module, index, *columns.values())
+            elif index.is_cuda:
+                self._recording = captured(module, index, *columns.values())
+            else:
+                self._recording = replayed(module)
         with torch.no_grad():
             gradients, metrics = (self._recording or differentiate)(index, *columns.values())
             ranks.average_(self.flat.copy_(gradients))
             for group in self.groups:
                 group.mul_((self.max_norm / torch.linalg.vector_norm(group)).clamp_max_(1))
-        return metrics
+        return metrics.clone()

@@ -58,6 +58,12 @@ def replayed(module: GraphModule) -> Callable[..., Any]:
     return torch.inference_mode()(module.forward)  # Even without gradients, autograd would track every view.
 
 
+def captured(module: GraphModule, *examples: Tensor) -> Callable[..., Any]:
+    """The recording as one CUDA graph. Each call overwrites the last one's results."""
+    with _keeping_random_state(examples), torch.no_grad():
+        return torch.cuda.make_graphed_callables(module, tuple(each.clone() for each in examples))
+
+
 def compiled(module: GraphModule, *examples: Tensor) -> Callable[..., Any]:
     """The recording as fused C++ kernels, or `replayed` on a machine that cannot build them."""
     from torch._dynamo.exc import BackendCompilerFailed

@@ -4,11 +4,13 @@ import sys
 import pytest
 import torch
 from conftest import ANT, GRID, PHASES, SKILLS, TINY, fit, summary
+from test_ppo import train
 from test_resuming import signal_at
 
+from skillgraft.datamodules import ExperienceDataModule
 from skillgraft.datamodules.collection import make_collector
 from skillgraft.envs import Ant, BatchedEnv, Centipede, Hopper, Locomotion, Navigation, ShadowGrid
-from skillgraft.modules import Agent, Network
+from skillgraft.modules import Agent, Network, PPOModule
 
 GPU = ["--trainer.accelerator=gpu"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -30,6 +32,27 @@ def test_every_phase_trains_and_resumes_on_a_gpu_and_then_on_the_cpu(command, tm
 def test_every_objective_trains_on_a_gpu(tmp_path, objective):
     words = [*SKILLS, "--model.features=WholeState", f"--model.objective={objective}", *GRID, *TINY, *GPU]
     assert summary(fit(tmp_path, *words, frames=700))["frames"] >= 700
+
+
+@needs_gpu
+def test_the_captured_loss_trains_as_running_it_does():
+    class Yours(PPOModule):
+        """A class from outside the package, whose loss is never recorded."""
+
+    results = []
+    for kind in (PPOModule, Yours):
+        torch.manual_seed(0)
+        module = kind(entropy_coeff=0.1, anneal_entropy=True, epochs=2)
+        train(module, ExperienceDataModule(Navigation(), 32, 16, 1024), accelerator="gpu")
+        results.append(module.state_dict())
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@needs_gpu
+def test_a_recipe_runs_on_a_gpu(command, tmp_path):
+    settings = ["--set", "all.trainer.accelerator=gpu", "--set", "all.data.total_frames=8192"]
+    assert command("run", "gridworld", "--only", "value", *settings, "--out", tmp_path).status == 0
+    assert torch.load(tmp_path / "value/seed-0/last.ckpt")["ExperienceDataModule"]["ranks"][0]["device"] == "cuda"
 
 
 @needs_gpu

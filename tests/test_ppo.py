@@ -20,14 +20,14 @@ from skillgraft.modules import Agent, Network, PPOModule, load_policy
 from skillgraft.modules.surrogate import estimate_advantages
 
 
-def train(module, data, *callbacks):
+def train(module, data, *callbacks, accelerator="cpu"):
     quiet = {
         "logger": False,
         "enable_checkpointing": False,
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
-    trainer = Trainer(accelerator="cpu", max_epochs=1, callbacks=list(callbacks), **quiet)
+    trainer = Trainer(accelerator=accelerator, max_epochs=1, callbacks=list(callbacks), **quiet)
     trainer.fit(module, datamodule=data)
     return trainer
 
