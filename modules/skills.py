@@ -74,7 +74,7 @@ class DiscriminatorSkillModule(PPOModule):
         self._choices = (features, objective)  # In a tuple, so that they do not become parts before they are built.
         self._collapse_reported = False
         if teacher is not None:
-            self.start = GraftStart(teacher, untrained_teacher)
+            self.start = GraftStart(teacher, untrained_teacher, soften=False)  # The behaviours are to be kept.
         elif self.network is None:
             self.network = Network(goal_layer=0)  # No features are taken from this critic, so the skill enters early.
 

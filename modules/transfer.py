@@ -57,6 +57,7 @@ class GraftModule(PPOModule):
         trial_steps: Steps for which each possible start is tried, on 16 copies. Trials take at most a tenth of
             the budget.
         weaning: The share of the budget after which a student that started as MIKT is distilled and goes on alone.
+        soften: Scale the teacher's actions down at the start, if over a third of the motors that it drives are copies.
         untrained_teacher: Replace the teacher's weights with random ones, as a control.
     """
 
@@ -65,11 +66,12 @@ class GraftModule(PPOModule):
         teacher: str | list[str],
         trial_steps: int = 128,
         weaning: float = 0.5,
+        soften: bool = True,
         untrained_teacher: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.start = GraftStart(teacher, untrained_teacher, trial_steps, weaning)
+        self.start = GraftStart(teacher, untrained_teacher, trial_steps, weaning, soften)
 
 
 class MLPPModule(PPOModule):

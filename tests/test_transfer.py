@@ -1,9 +1,11 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from conftest import TINY, assert_same_weights, centipede, fit, gym, rows, summary, weights
+from test_resuming import signal_at
 
 from skillgraft.envs import Ant, Centipede, GymnasiumEnv, Locomotion
 from skillgraft.modules import Agent, MixedAgent, Network, load_policy
@@ -167,6 +169,18 @@ def test_graft_keeps_the_teachers_actor_and_restarts_its_noise(tmp_path):
     theirs, ours = weights(teacher, "agent"), weights(fit(tmp_path / "a", *graft, *words, "--model.lr=1e-12"), "agent")
     torch.testing.assert_close(ours["actor.head.weight"], theirs["actor.head.weight"])
     assert theirs["actions.log_std"].max() < 0 and ours["actions.log_std"].tolist() == pytest.approx([0.25, 0.25])
+
+
+@pytest.mark.parametrize("teacher", ["centipede-two-teachers/four-teacher", "centipede/teacher"])
+def test_graft_softens_a_teacher_with_four_legs_for_eight_and_not_one_with_six(command, tmp_path, teacher):
+    teacher = Path(__file__).parents[1] / "docs/results" / teacher / "seed-0"
+    words = ["--model=GraftModule", f"--model.teacher={teacher}", "--model.lr=1e-12", "--model.compile=false"]
+    words += [*centipede(8), "--data.env.max_steps=64", "--model.trial_steps=64", "--data.rollout_length=2"]
+    assert command("fit", *words, "--seed_everything=0", "--out", tmp_path, signal_at(1)).status == 143
+    ours, theirs = (weights(run, "agent")["actor.head.weight"].norm(dim=1) for run in (tmp_path, teacher))
+    driven = int((ours > 1e-6).sum())
+    assert driven >= 20
+    assert (ours.max() / theirs.max()).item() == pytest.approx({10: 10 / driven, 16: 1}[len(theirs)], rel=1e-4)
 
 
 def test_graft_learns_through_mixed_layers_and_keeps_it_as_a_plain_student(tmp_path, cartpole):

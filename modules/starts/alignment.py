@@ -28,6 +28,12 @@ class Alignment:
     likes: tuple[int, ...]  # For each of the student's entries, a teacher's entry on the same scale.
     label: str = field(compare=False)
 
+    @property
+    def uncopied_share(self) -> float:
+        """The teacher's outputs in use, over the student's that they drive."""
+        driven = [motor for motor in self.motors if motor != UNMATCHED]
+        return len(set(driven)) / len(driven)
+
 
 def alignments(teacher: Spaces, student: Spaces) -> list[Alignment]:
     """Each shift of the teacher along the student, with motors beyond its reach left idle or copied from others."""

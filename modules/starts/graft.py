@@ -23,6 +23,8 @@ TRIAL_ENVS = 16
 LARGEST_TRIAL_SHARE = 0.1
 STORED_STATES = 32_768
 DISTILLATION_STEPS = 3000
+# A teacher that is at least this much of the student is left whole, so that the student performs from the start.
+CLOSE_SHARE = 2 / 3
 
 
 class GraftStart(TaughtStart):
@@ -37,24 +39,31 @@ class GraftStart(TaughtStart):
         untrained: bool = False,
         trial_steps: int = 128,
         weaning: float = 0.5,
+        soften: bool = True,
     ) -> None:
         super().__init__(teacher, untrained)
         require_positive(trial_steps=trial_steps)
         require_within(0, 1, weaning=weaning)
-        self.trial_steps, self.weaning = trial_steps, weaning
+        self.trial_steps, self.weaning, self.soften = trial_steps, weaning, soften
 
     def teach(self, phase: Learner, network: Network, teachers: list[Agent]) -> Agent:
         spaces = phase.agent_spaces()
-        candidates = {
-            f"{run}, {alignment.label}": transplant(teacher, spaces, alignment)
+        layouts = {
+            f"{run}, {alignment.label}": (teacher, alignment)
             for run, teacher in zip(self.runs, teachers, strict=True)
             for alignment in alignments(teacher.spaces, spaces)
         }
-        if candidates:
+        if layouts:
+            candidates = {label: transplant(teacher, spaces, each) for label, (teacher, each) in layouts.items()}
             fresh = Agent(network, spaces)
             label, best, states = self._best_by_trial(phase, {"a fresh start": fresh} | candidates)
             if best is not fresh:
                 logger.info("Starting from %s.", label)
+                if self.soften and (share := layouts[label][1].uncopied_share) < CLOSE_SHARE:
+                    # At full strength, the student would keep a gait that suits a much smaller body.
+                    logger.info("Many motors are copies, so actions start at %.2f of the teacher's.", share)
+                    for parameter in best.actor.head.parameters():
+                        parameter.data.mul_(share)
                 student = best if _same_shape(best.network, network) else _reshaped(best, fresh, states)
                 # A trained teacher has too little noise left to explore a new body with.
                 torch.nn.init.constant_(student.actions.log_std, network.initial_log_std)
