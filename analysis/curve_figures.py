@@ -15,6 +15,8 @@ from skillgraft.analysis.runs import Stage
 from skillgraft.analysis.statistics import CURVE_POINTS, aligned
 
 MOST_PANELS, MOST_LEGEND_ENTRIES = 24, 20
+MOST_ENTRIES_INSIDE = 3  # A longer legend would cover the curves.
+LEGEND_INCHES = 1.8
 REFERENCE_POINTS = 40
 
 
@@ -26,7 +28,9 @@ def learning_curves(stages: Sequence[Stage]) -> Figure | None:
     loose_runs = all(not stage.runs[0].folder.name.startswith("seed-") for stage in stages)
     if len(groups) > MOST_PANELS or loose_runs:
         groups = {"": list(stages)}
-    figure, axes = panels(len(groups), (5.5, 3.6) if len(groups) <= 2 else (3.7, 2.7), most_columns=3)
+    crowded = max(map(len, groups.values()), default=0) > MOST_ENTRIES_INSIDE
+    width, height = (5.5, 3.6) if len(groups) <= 2 else (3.7, 2.7)
+    figure, axes = panels(len(groups), (width + LEGEND_INCHES * crowded, height), most_columns=2 if crowded else 3)
     for panel, (title, members) in zip(axes, groups.items(), strict=True):
         for stage, colour in zip(members, stage_colours(len(members)), strict=True):
             if (reference := _reference(stage)) is not None:
@@ -34,7 +38,9 @@ def learning_curves(stages: Sequence[Stage]) -> Figure | None:
             _band(
                 panel, aligned(stage.runs, "episode_return", CURVE_POINTS), colour, f"{stage.name} ({len(stage.runs)})"
             )
-        _label(panel, title if len(members) == 1 else "", "episode return", legend=len(members) > 1 or not title)
+        _label(panel, title if len(members) == 1 else "", "episode return")
+        if len(members) > 1 or not title:
+            _legend(panel, beside=crowded)
     return figure
 
 
@@ -49,7 +55,8 @@ def mixing_weights(stages: Sequence[Stage]) -> Figure | None:
         for name, colour in zip(names, stage_colours(len(names)), strict=True):
             _band(panel, aligned(stage.runs, name, CURVE_POINTS), colour, name.split("/")[1])
         panel.set_ylim(0, 1.03)
-        _label(panel, stage.name, "student's weight", legend=panel is axes[0])
+        _label(panel, stage.name, "student's weight")
+    _legend(axes[0], beside=False)
     return figure
 
 
@@ -82,10 +89,13 @@ def _band(panel: Axes, table: pd.DataFrame, colour: Any, label: str) -> None:
         panel.fill_between(table.index, table.min(axis=1), table.max(axis=1), color=colour, alpha=0.18, linewidth=0)
 
 
-def _label(panel: Axes, title: str, quantity: str, legend: bool) -> None:
+def _label(panel: Axes, title: str, quantity: str) -> None:
     panel.set(title=title, xlabel="frames", ylabel=quantity)
     panel.set_xlim(left=0)
     panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     panel.locator_params(nbins=5)
-    if legend and 0 < len(panel.get_legend_handles_labels()[0]) <= MOST_LEGEND_ENTRIES:
-        panel.legend(loc="best")
+
+
+def _legend(panel: Axes, beside: bool) -> None:
+    if 0 < len(panel.get_legend_handles_labels()[0]) <= MOST_LEGEND_ENTRIES:
+        panel.legend(loc="upper left" if beside else "best", bbox_to_anchor=(1, 1) if beside else None)
