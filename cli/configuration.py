@@ -36,6 +36,12 @@ RUN_OPTIONS = [f"--model.{key}" for key in RUN_KEYS]
 
 
 class _Parser(LightningArgumentParser):
+    def parse_args(self, args: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        if "namespace" in options:
+            # jsonargparse hands a dotted key's value down to a class's parser as Python spells it, which is not YAML.
+            args = [re.sub(r"^([^=]*)=None$", r"\1=null", word) for word in args]
+        return super().parse_args(args, **options)
+
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         message = re.sub(r"Expected a dot import path string: (.*)", _unknown_class, message)
         lines = [line.strip(" -") for line in message.splitlines()]

@@ -48,6 +48,15 @@ def test_frame_counts_and_awkward_folders_on_the_command_line(tmp_path, frames):
     assert yaml.safe_load((skills / "config.yaml").read_bytes())["model"]["init_args"]["source"] == str(source)
 
 
+def test_null_reaches_a_dotted_key_at_any_depth():
+    words = ["--model=DiscriminatorSkillModule", "--model.objective=DIAYN", "--model.objective.noise=0.5"]
+    words += ["--model.objective.skills=null", "--data.env=GymnasiumEnv", "--data.env.id=Pendulum-v1"]
+    settings = Configuration().parse([*words, "--data.env.kwargs.g=9", "--data.env.kwargs.render_mode", "null"])
+    objective = settings["model"]["init_args"]["objective"]["init_args"]
+    assert (objective["skills"], objective["noise"]) == (None, 0.5)
+    assert settings["data"]["env"]["init_args"]["kwargs"] == {"g": 9, "render_mode": None}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
