@@ -21,13 +21,22 @@ stages:
     data.total_frames: 2e6
   vic: {like: value, model.objective: VIC, model.network.hidden_sizes: [128, 128]}
   valor: {like: value, model.objective: VALOR, model.network.hidden_sizes: [128, 128]}
-  dads: {like: directional, model.objective: DADS, model.objective.sees_state: false}
+  dads: {like: directional, model.objective: DADS, model.objective.sees_state: false, model.objective.deviation: 4}
+  vic-state: {like: diayn, model.objective: VIC, model.network.hidden_sizes: [128, 128]}
+  valor-state: {like: diayn, model.objective: VALOR, model.network.hidden_sizes: [128, 128]}
 
-  # Methods that have no source get its 1.8M frames on top.
-  vic-state: {like: diayn, model.objective: VIC, model.network.hidden_sizes: [128, 128], data.total_frames: 3.8e6}
-  valor-state: {like: diayn, model.objective: VALOR, model.network.hidden_sizes: [128, 128], data.total_frames: 3.8e6}
-  metra: {like: directional, model.source: null, model.features: WholeState, model.objective: METRA, data.total_frames: 3.8e6}
-  dads-state: {like: metra, model.objective: DADS}
+  # The published methods get the source's 1.8M frames on top.
+  metra:
+    like: directional
+    model.source: null
+    model.features: WholeState
+    model.objective: METRA
+    model.gamma: 0.99
+    model.gae_lambda: 0.95
+    model.entropy_coeff: 0.003
+    data.rollout_length: 64
+    data.total_frames: 3.8e6
+  dads-state: {like: dads, model.source: null, model.features: WholeState, data.total_frames: 3.8e6}
   diayn-xy: {model.network.hidden_sizes: [128, 128], data.total_frames: 3.8e6}
 
   directional-xy: {like: directional, model.features: ChosenEntries}
