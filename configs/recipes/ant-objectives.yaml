@@ -36,7 +36,7 @@ stages:
     model.entropy_coeff: 0.003
     data.rollout_length: 64
     data.total_frames: 3.8e6
-  dads-state: {like: dads, model.source: null, model.features: WholeState, data.total_frames: 3.8e6}
+  dads-state: {like: dads, model.source: null, model.features: WholeState, model.objective.deviation: 10, data.total_frames: 3.8e6}
   diayn-xy: {model.network.hidden_sizes: [128, 128], data.total_frames: 3.8e6}
 
   directional-xy: {like: directional, model.features: ChosenEntries}
