@@ -79,5 +79,7 @@ def frames_to_reach(stage: Stage, level: float) -> float:
 
 def sooner(stage: Stage, baseline: Stage) -> float:
     """The baseline's frames over the frames that `stage` takes to reach its final return. Zero means never."""
-    frames = frames_to_reach(stage, final_return(baseline))
-    return np.nan if np.isnan(frames) else float(mean_curve(baseline).index[-1] / frames)
+    curve, level = mean_curve(baseline), final_return(baseline)
+    if not level > curve.min():  # Anything would at once reach a baseline that learned nothing.
+        return np.nan
+    return float(curve.index[-1] / frames_to_reach(stage, level))

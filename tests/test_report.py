@@ -34,6 +34,14 @@ def test_statistics_worked_by_hand(command, tmp_path):
     assert "Too few seeds for an interval, which needs 3: quick, stuck" in (tmp_path / "report.html").read_text()
 
 
+def test_nothing_is_sooner_than_a_baseline_that_learned_nothing(command, tmp_path):
+    write_run(tmp_path / "scratch/seed-0", [0, 0.01, 0, 0], 0)
+    write_run(tmp_path / "as-bad/seed-0", [0, 0], 0)
+    assert command("report", tmp_path, "--baseline", "scratch").status == 0
+    assert "as-bad" in (tmp_path / "summary.csv").read_text()
+    assert pd.read_csv(tmp_path / "comparisons.csv").empty
+
+
 def test_unfinished_runs_and_unequal_lengths(command, tmp_path):
     write_run(tmp_path / "a/seed-0", range(10), 9)
     write_run(tmp_path / "a/seed-1", range(3), step=70)
