@@ -39,7 +39,7 @@ def test_nothing_is_sooner_than_a_baseline_that_learned_nothing(command, tmp_pat
     write_run(tmp_path / "as-bad/seed-0", [0, 0], 0)
     assert command("report", tmp_path, "--baseline", "scratch").status == 0
     assert "as-bad" in (tmp_path / "summary.csv").read_text()
-    assert pd.read_csv(tmp_path / "comparisons.csv").empty
+    assert not (tmp_path / "comparisons.csv").exists()
 
 
 def test_unfinished_runs_and_unequal_lengths(command, tmp_path):
