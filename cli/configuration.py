@@ -15,7 +15,7 @@ import skillgraft.envs
 import skillgraft.modules  # Short class names resolve among imported classes.
 from skillgraft.cli.comparison import RUN_KEYS
 from skillgraft.cli.process import quieten_lightning
-from skillgraft.cli.yaml_text import parse_yaml, read_yaml
+from skillgraft.cli.yaml_text import one_line, parse_yaml, read_yaml, respell
 from skillgraft.datamodules import ExperienceDataModule
 from skillgraft.envs import UsageError
 from skillgraft.modules.ppo import PPOModule
@@ -39,7 +39,7 @@ class _Parser(LightningArgumentParser):
     def parse_args(self, args: Any = None, **options: Any) -> Any:  # type: ignore[override]
         if "namespace" in options:
             # jsonargparse hands a dotted key's value down to a class's parser as Python spells it, which is not YAML.
-            args = [re.sub(r"^([^=]*)=None$", r"\1=null", word) for word in args]
+            args = [re.sub(r"(?s)^([^=]*=)(None|[\[{].*)$", lambda m: m[1] + respell(m[2]), word) for word in args]
         return super().parse_args(args, **options)
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
@@ -118,9 +118,9 @@ def as_words(settings: Settings) -> list[str]:
         if isinstance(value, str):
             words.append(f"--{key}={value}")
         elif "." in str(key):
-            words.append(f"--{key}={json.dumps(value, ensure_ascii=False)}")
+            words.append(f"--{key}={one_line(value)}")
         else:
-            words.append(f"--config={json.dumps({str(key): value}, ensure_ascii=False)}")
+            words.append(f"--config={one_line({str(key): value})}")
     return words
 
 

@@ -1,5 +1,7 @@
 """YAML as people type it: `3e-4` and `1e6` are numbers, and a repeated key is a mistake."""
 
+import ast
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from skillgraft.envs import UsageError
 
 LARGEST_FILE = 1_000_000
 MOST_VALUES = 100_000
+QUOTED = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
 
 
 class _Loader(yaml.SafeLoader):
@@ -57,3 +60,21 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise UsageError(f"{path} must hold `key: value` lines.")
     return settings
+
+
+def one_line(value: Any) -> str:
+    """Plain data as YAML that any reader takes alike: JSON, but for infinities."""
+    return _replace_word("Infinity", ".inf", json.dumps(value, ensure_ascii=False))
+
+
+def respell(literal: str) -> str:
+    """Python's spelling of plain data, as YAML. Any other text is returned as it is."""
+    try:
+        return one_line(ast.literal_eval(_replace_word("inf", "1e999", literal)))  # Python cannot read its own `inf`.
+    except (SyntaxError, ValueError):
+        return literal
+
+
+def _replace_word(word: str, replacement: str, text: str) -> str:
+    """Except inside quotes."""
+    return re.sub(rf"({QUOTED})|\b{word}\b", lambda match: match[1] or replacement, text)

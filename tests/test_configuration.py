@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 
@@ -55,6 +56,19 @@ def test_null_reaches_a_dotted_key_at_any_depth():
     objective = settings["model"]["init_args"]["objective"]["init_args"]
     assert (objective["skills"], objective["noise"]) == (None, 0.5)
     assert settings["data"]["env"]["init_args"]["kwargs"] == {"g": 9, "render_mode": None}
+
+
+@pytest.mark.parametrize(
+    "word", ["--data.env.kwargs.limits=%s", "--config={data: {env: {init_args: {kwargs: {limits: %s}}}}}"]
+)
+def test_a_list_or_mapping_arrives_unchanged(word):
+    value = r"""{low: [null, -.inf, 1.0e-5, 2], names: [None, inf, Infinity, "it's", "a\nb"], "on": true}"""
+    settings = Configuration().parse(["--data.env=GymnasiumEnv", "--data.env.id=Pendulum-v1", word % value])
+    assert settings["data"]["env"]["init_args"]["kwargs"]["limits"] == {
+        "low": [None, -math.inf, 1e-5, 2],
+        "names": ["None", "inf", "Infinity", "it's", "a\nb"],
+        "on": True,
+    }
 
 
 @pytest.mark.parametrize(
